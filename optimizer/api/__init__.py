@@ -1,0 +1,1 @@
+"""Wire the parts into whole jobs."""

@@ -1,0 +1,1 @@
+"""Evaluate what an agent does after reading the instructions."""

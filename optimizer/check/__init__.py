@@ -1,0 +1,1 @@
+"""Lint skills, maps and query sets, with no model."""

@@ -1,0 +1,1 @@
+"""Decide what loads, with each host's listing rule."""

@@ -1,0 +1,9 @@
+"""Sizes past which input is refused. All are far above real use."""
+
+MAX_FILE_BYTES = 5_000_000
+MAX_QUERIES = 10_000
+MAX_QUERY_CHARS = 20_000
+MAX_SKILLS = 5_000
+MAX_NESTING = 50
+MAX_YAML_NODES = 500_000  # counted with aliases expanded
+MAX_TRACE_CHARS = 100_000

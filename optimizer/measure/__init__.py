@@ -1,0 +1,1 @@
+"""Run hosts: repeats, reuse, concurrency, caps and the causes of misses."""

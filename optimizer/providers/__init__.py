@@ -1,0 +1,1 @@
+"""Talk to APIs and agent programs, with the one retry layer."""

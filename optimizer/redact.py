@@ -1,0 +1,30 @@
+"""Keep secrets out of logs, traces and reports."""
+
+import os
+import re
+from collections.abc import Mapping
+
+MASK = "[redacted]"
+
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|PASSWD|CREDENTIAL|AUTH|HEADERS", re.I)
+_SHORTEST_SECRET = 8  # shorter values are switches and counts, and would mask ordinary words
+_SECRET_SHAPES = re.compile(
+    r"""
+      (?<=://)[^/\s"'@]+(?=@)
+    | \b(?:sk-[\w-]{16,}|AIza[\w-]{30,}|(?:AKIA|ASIA)[A-Z0-9]{16}|gh[pousr]_\w{20,})
+    | \beyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]*
+    | (?<=Bearer\ )[\w.~+/=-]{16,}
+    | (?:(?<=password=)|(?<=token=)|(?<=api[-_]key=)|(?<=-token\ )|(?<=-api-key\ ))[^\s&"'\\]+
+    """,
+    re.VERBOSE,
+)
+
+
+def redact(text: str, environment: Mapping[str, str] | None = None) -> str:
+    """Mask the values of secret-looking variables, and anything shaped like a credential."""
+    variables = os.environ if environment is None else environment
+    secrets = {variables[name] for name in variables if _SECRET_NAME.search(name)}
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, MASK)
+    return _SECRET_SHAPES.sub(MASK, text)

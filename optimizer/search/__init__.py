@@ -1,0 +1,1 @@
+"""Propose, race, select and confirm."""

@@ -1,0 +1,1 @@
+"""Read and splice skills and router maps, and make diffs."""
