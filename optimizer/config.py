@@ -98,6 +98,8 @@ class RunSpec(Frozen):
     fail_under: float | None = Field(None, ge=0, le=1)
     baseline: str | None = None
     compare_clean: bool = False
+    description: str | None = Field(None, min_length=1)
+    """For `evaluate` on one skill: measured in place of the file's description."""
 
     concurrency: int | None = Field(None, ge=1, le=256)
     timeout: float | None = Field(None, gt=0)

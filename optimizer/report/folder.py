@@ -1,0 +1,51 @@
+"""Write a run's folder."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from optimizer.errors import InputError
+from optimizer.model.result import Result, Trace
+
+_DIFFS = ("proposed.diff", "unconfirmed.diff")
+
+
+def write_folder(
+    result: Result, folder: Path, traces: Mapping[str, Trace], diffs: Mapping[str, str]
+) -> None:
+    """Keys are paths relative to `folder`. `result.json` comes last: it marks a whole folder."""
+    try:
+        (folder / "traces").mkdir(parents=True, exist_ok=True)
+        _remove_earlier_run(folder, traces)
+        for name, diff in diffs.items():
+            (folder / name).write_bytes(diff.encode("utf-8", "surrogateescape"))
+        for name, trace in traces.items():
+            _write(folder / name, json.dumps(trace.model_dump(), indent=1, ensure_ascii=False))
+        _write(folder / "result.json", result.to_json())
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {error.filename or folder}: {error.strerror}. Name another folder "
+            "with --out; the runs are stored, and will not be paid for again."
+        ) from None
+
+
+def _remove_earlier_run(folder: Path, traces: Mapping[str, Trace]) -> None:
+    for name in ("result.json", *_DIFFS):
+        (folder / name).unlink(missing_ok=True)
+    for file in (folder / "traces").glob("*.json"):
+        if f"traces/{file.name}" not in traces and _is_trace(file):
+            file.unlink()
+
+
+def _is_trace(file: Path) -> bool:
+    try:
+        Trace.model_validate_json(file.read_bytes())
+    except (OSError, ValidationError):
+        return False
+    return True
+
+
+def _write(file: Path, text: str) -> None:
+    file.write_bytes(text.encode("utf-8", "backslashreplace"))
