@@ -1,0 +1,76 @@
+"""Intervals and exact tests."""
+
+from collections.abc import Iterable, Sequence
+from math import comb, sqrt
+from typing import NamedTuple
+
+from optimizer.model.result import Rate
+
+_Z_95 = 1.959964
+_FIRST_ATTEMPT_SHARE = 0.8
+
+
+class Stratum(NamedTuple):
+    """Right runs and answered runs of one query, in each arm."""
+
+    after_right: int
+    after_runs: int
+    before_right: int
+    before_runs: int
+
+
+def wilson(count: int, total: int) -> Rate:
+    """A share with its 95% Wilson score interval."""
+    if not total:
+        return Rate(count=0, total=0, low=0, high=1)
+    centre = count + _Z_95**2 / 2
+    half = _Z_95 * sqrt(count * (total - count) / total + _Z_95**2 / 4)
+    scale = total + _Z_95**2
+    low = (centre - half) / scale if count else 0
+    high = (centre + half) / scale if count < total else 1
+    return Rate(count=count, total=total, low=low, high=high)
+
+
+def stratified_test(strata: Iterable[Stratum]) -> float:
+    """One-sided exact p-value that `after` is right more often, query by query.
+
+    This is the exact Cochran-Mantel-Haenszel test. If the arms are alike, a query's right runs
+    fall between them hypergeometrically; the total's distribution is the convolution of those.
+    """
+    chances, excess = [1.0], 0
+    for after_right, after_runs, before_right, before_runs in strata:
+        right = after_right + before_right
+        least, most = max(0, right - before_runs), min(right, after_runs)
+        ways = comb(after_runs + before_runs, right)
+        excess += after_right - least
+        widened = [0.0] * (len(chances) + most - least)
+        for shift, share in enumerate(range(least, most + 1)):
+            chance = comb(after_runs, share) * comb(before_runs, right - share) / ways
+            for total, so_far in enumerate(chances):
+                widened[total + shift] += so_far * chance
+        chances = widened
+    return min(1.0, sum(chances[excess:]))
+
+
+def sign_test(gains: int, losses: int) -> float:
+    """One-sided exact p-value that gains outnumber losses."""
+    changed = gains + losses
+    return sum(comb(changed, count) for count in range(gains, changed + 1)) / (1 << changed)
+
+
+def holm(p_values: Sequence[float], level: float) -> list[tuple[float, bool]]:
+    """Each test's own level and whether it passes, with `level` the chance of any false pass."""
+    verdicts = [(level, False)] * len(p_values)
+    passing = True
+    for rank, index in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        own_level = level / (len(p_values) - rank)
+        passing = passing and p_values[index] <= own_level
+        verdicts[index] = (own_level, passing)
+    return verdicts
+
+
+def attempt_level(error_rate: float, attempt: int) -> float:
+    """The part of `error_rate` that one attempt may use. All attempts together sum to it."""
+    if attempt == 1:
+        return error_rate * _FIRST_ATTEMPT_SHARE
+    return error_rate * (1 - _FIRST_ATTEMPT_SHARE) / (attempt * (attempt - 1))
