@@ -98,6 +98,14 @@ class RunSpec(Frozen):
     fail_under: float | None = Field(None, ge=0, le=1)
     baseline: str | None = None
     compare_clean: bool = False
+
+    cases: Path | None = None
+    """The behavior cases, where they are not in `evals/evals.json`."""
+    grader: Annotated[str, AfterValidator(_tidy_rewriter)] | None = None
+    inline: bool = False
+    allow_shell: bool = False
+    gate: Literal["improved", "no-worse"] | None = None
+    skill_creator_names: bool = False
     description: str | None = Field(None, min_length=1)
     """For `evaluate` on one skill: measured in place of the file's description."""
 

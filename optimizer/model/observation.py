@@ -40,6 +40,8 @@ class Observation(Frozen):
     """The run met a rate limit, even if it then succeeded."""
     trace: str = ""
     """The raw exchange."""
+    outputs: str | None = None
+    """The store's key for the files that a behavior run wrote."""
 
 
 class Completion(Frozen):
