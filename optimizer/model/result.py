@@ -26,7 +26,7 @@ Cause = Literal[
     "false_trigger",
 ]
 
-_EXIT_CODES: dict[Status, int] = {"capped": 4, "host_failed": 3, "interrupted": 130}
+EXIT_CODES: dict[Status, int] = {"capped": 4, "host_failed": 3, "interrupted": 130}
 
 
 class Rate(Frozen):
@@ -312,7 +312,7 @@ class Result(Frozen):
 
     @property
     def exit_code(self) -> int:
-        return _EXIT_CODES.get(self.status, 1 if self.gate_passed is False else 0)
+        return EXIT_CODES.get(self.status, 1 if self.gate_passed is False else 0)
 
     def to_json(self) -> str:
         """The text of `result.json`. It is ASCII, so no locale or terminal can garble it."""
