@@ -1,6 +1,37 @@
-"""The words for figures, shared by every view."""
+"""The words for figures and outcomes, shared by every view."""
 
-from optimizer.model.result import Plan, Rate
+from collections.abc import Sequence
+
+from optimizer.model.collection import Edit, SlotKind
+from optimizer.model.result import Cause, Plan, Rate, Result, Status
+from optimizer.report.text import one_line
+
+CAUSES: dict[Cause, str] = {
+    "not_listed": "not in the host's listing",
+    "description_hidden": "listed with its description hidden",
+    "description_cut": "listed with its description cut",
+    "taken_by_other": "taken by another skill",
+    "mentioned_not_loaded": "mentioned but not loaded",
+    "answered_unaided": "answered without a skill",
+    "stopped_at_router": "stopped at the router",
+    "false_trigger": "false trigger",
+}
+SLOT_KINDS: dict[SlotKind, str] = {
+    "description": "description",
+    "route": "router line",
+    "index": "index line",
+    "agent": "subagent description",
+    "new_file": "new router",
+}
+_ENDINGS: dict[Status, tuple[str, str]] = {
+    "planned": ("Plan", ""),
+    "capped": ("Stopped at a cap", "warn"),
+    "host_failed": ("Host failed", "bad"),
+    "interrupted": ("Interrupted", "warn"),
+}
+_VERDICT_TONES = {"unchanged": "", "inconclusive": "warn"}
+_LONGEST_TEXT = 3_000
+_LONGEST_QUOTE = 160
 
 
 def count(number: int, singular: str, plural: str = "") -> str:
@@ -54,3 +85,56 @@ def plan_rows(plan: Plan) -> list[tuple[str, str]]:
         cost = "nothing"
     rows.append(("Estimated cost", cost))
     return rows + [("Who pays", f"{spec}: {route}") for spec, route in plan.routes.items()]
+
+
+def excerpt(text: str, limit: int = _LONGEST_TEXT) -> str:
+    if len(text) <= limit:
+        return text
+    return f"{text[:limit]} [and {count(len(text) - limit, 'more character')}]"
+
+
+def quoted(query: str) -> str:
+    return f'"{one_line(query, _LONGEST_QUOTE)}"'
+
+
+def short_host(host: str) -> str:
+    """A `command:` line can be very long, and two of them usually differ at the end."""
+    return host if len(host) <= 40 else f"{host[:12]}...{host[-25:]}"
+
+
+def load_order(loaded: Sequence[str]) -> str:
+    return one_line(" > ".join(loaded), _LONGEST_QUOTE) or "nothing"
+
+
+def edit_title(edit: Edit) -> str:
+    size = f"{len(edit.before):,} to {count(len(edit.after), 'character')}"
+    unmeasured = "" if edit.measured else ", unmeasured: it has no queries"
+    return f"{edit.skill}: {SLOT_KINDS[edit.kind]} in {edit.file} ({size}{unmeasured})"
+
+
+def label(result: Result) -> tuple[str, str]:
+    """One or two words for how the run ended, and their tone: good, bad, warn or none."""
+    if result.status != "finished":
+        return _ENDINGS[result.status]
+    if result.gate_passed is not None:
+        return ("Gate passed", "good") if result.gate_passed else ("Gate failed", "bad")
+    if result.verdict is None:
+        return "Measured", ""
+    return result.verdict.capitalize(), _VERDICT_TONES.get(result.verdict, "good")
+
+
+def proxy_note(result: Result) -> str | None:
+    if result.proxy:
+        return (
+            "Measured on local, a proxy that only estimates what an agent would load. "
+            "To measure a real agent, add `--host claude-code` (or codex, gemini, opencode)."
+        )
+    if any(host.proxy for host in result.hosts):
+        return "The figures for local are a proxy; those of each other `--host` are measured."
+    return None
+
+
+def subject(result: Result) -> str:
+    return (
+        next(iter(result.skills)) if len(result.skills) == 1 else count(len(result.skills), "skill")
+    )

@@ -1,5 +1,6 @@
 """Keep other people's text inert, wherever a report puts it."""
 
+import html
 import re
 
 # Controls move a terminal's cursor, bidi marks reorder a line, and tags hide text from a reviewer.
@@ -7,9 +8,10 @@ _INVISIBLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff"
     "\ud800-\udfff\U000e0000-\U000e007f]"
 )
-_MARKDOWN_PUNCTUATION = re.compile(r"[\\`*_\[\]|~$#!]")
+_WORD_OR_CODE = re.compile(r"`([^`]+)`([.,:;)]*)(?!\S)|\S+")
+_MARKDOWN_PUNCTUATION = re.compile(r"[\\`*\[\]~$#]|(?<![^\W_])_|_(?![^\W_])")
 # GitHub acts on these after it has parsed the Markdown, so only a code span disarms them.
-_GITHUB_ACTS_ON = re.compile(r"@\w|#\d|://|www\.|GH-\d|:[\w+-]+:|[<>&]", re.IGNORECASE)
+_GITHUB_ACTS_ON = re.compile(r"@[\w-]|#\d|://|www\.|GH-\d|:[\w+-]+:", re.IGNORECASE)
 _BLOCK_START = re.compile(r"^(\d*)([-+=.)])(?=\s|$|[-=])")
 
 
@@ -26,33 +28,23 @@ def one_line(text: str, limit: int | None = None) -> str:
 
 def markdown_text(text: str) -> str:
     """One line of Markdown that shows `text` and links, mentions and embeds nothing."""
-    parts = re.split(r"`([^`]+)`", one_line(text))
-    line = "".join(
-        markdown_code(part) if index % 2 else re.sub(r"\S+", _inert_word, part)
-        for index, part in enumerate(parts)
-    )
-    return _BLOCK_START.sub(r"\1\\\2", line)
+    return _BLOCK_START.sub(r"\1\\\2", _WORD_OR_CODE.sub(_inert_word, one_line(text)))
+
+
+def markdown_cell(text: str) -> str:
+    return markdown_text(text).replace("|", "\\|")
 
 
 def markdown_code(text: str) -> str:
-    """A code span. In a table cell, the caller escapes its pipes."""
     line = one_line(text)
-    fence = _fence(line, shortest=1)
+    fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
     pad = " " if "`" in line else ""
     return f"{fence}{pad}{line}{pad}{fence}" if line else ""
 
 
-def markdown_block(text: str, language: str = "text") -> str:
-    """A fenced block that `text` cannot close."""
-    fence = _fence(text, shortest=3)
-    return f"{fence}{language}\n{visible(text)}\n{fence}"
-
-
 def _inert_word(word: re.Match[str]) -> str:
+    if word[1] and word[1].strip():
+        return markdown_code(word[1]) + word[2]
     if _GITHUB_ACTS_ON.search(word[0]):
         return markdown_code(word[0])
-    return _MARKDOWN_PUNCTUATION.sub(r"\\\g<0>", word[0])
-
-
-def _fence(text: str, shortest: int) -> str:
-    return "`" * max([shortest, *(len(run) + 1 for run in re.findall("`+", text))])
+    return html.escape(_MARKDOWN_PUNCTUATION.sub(r"\\\g<0>", word[0]), quote=False)
