@@ -66,6 +66,8 @@ def make_room_for(file: Path) -> None:
     try:
         if file.is_dir():
             raise InputError(f"{file} is a folder. Give --state a file, as in {file / 'state.db'}.")
+        if file.is_file() and file.stat().st_size == 1:  # SQLite would take it for an empty one
+            raise InputError(f"{file} is not a database. Give --state another path.")
         if folder.name == STATE_FOLDER.name:
             make_state_folder(folder)
         elif not folder.is_dir():
