@@ -22,9 +22,14 @@ _SECRET_SHAPES = re.compile(
 
 def redact(text: str, environment: Mapping[str, str] | None = None) -> str:
     """Mask the values of secret-looking variables, and anything shaped like a credential."""
+    return _SECRET_SHAPES.sub(MASK, mask_variables(text, environment))
+
+
+def mask_variables(text: str, environment: Mapping[str, str] | None = None) -> str:
+    """Mask only the real secrets, for text whose made-up credentials must stay as they are."""
     variables = os.environ if environment is None else environment
     secrets = {variables[name] for name in variables if _SECRET_NAME.search(name)}
     for secret in sorted(secrets, key=len, reverse=True):
         if len(secret) >= _SHORTEST_SECRET:
             text = text.replace(secret, MASK)
-    return _SECRET_SHAPES.sub(MASK, text)
+    return text
