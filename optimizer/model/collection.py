@@ -47,6 +47,8 @@ class Slot(Frozen):
     end: int = 0
     """`start:end` is the span in the file's text, in characters."""
     line: int = 1
+    around: tuple[str, str] | None = None
+    """The rest of a map's line, before and after the goal. None for a table's cell."""
 
 
 class Route(Frozen):
@@ -154,6 +156,8 @@ class Edit(Frozen):
     end: int = 0
     replacement: str = ""
     """What takes the place of `start:end` in the file: `after`, quoted as the file needs."""
+    replaced: str = ""
+    """What stood at `start:end`, by which an edit that is already applied is recognised."""
     measured: bool = True
     """False for a skill that was shortened with no queries to check it."""
 

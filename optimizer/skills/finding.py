@@ -1,0 +1,26 @@
+"""Something wrong at one line of an author's file."""
+
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from optimizer.errors import InputError
+
+
+class Finding(NamedTuple):
+    file: Path
+    line: int
+    severity: Literal["error", "warning"]
+    rule: str
+    message: str
+    remedy: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.message} {self.remedy}"
+
+
+class UnreadableError(InputError):
+    """A file from which no skill can be read."""
+
+    def __init__(self, file: Path, line: int, rule: str, message: str, remedy: str) -> None:
+        self.finding = Finding(file, line, "error", rule, message, remedy)
+        super().__init__(str(self.finding))

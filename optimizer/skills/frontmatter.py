@@ -1,0 +1,149 @@
+"""The YAML frontmatter of a skill or subagent: its top-level fields and where each one stands."""
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import pairwise
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import yaml
+
+from optimizer.files import check_yaml_size
+from optimizer.limits import MAX_NESTING
+from optimizer.skills.finding import UnreadableError
+from optimizer.skills.lines import NEWLINE, line_at
+
+# Only events are read: nothing recurses, and no alias is expanded.
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_OPENING = re.compile(r"\ufeff?(\s*)---[ \t]*(?:\r\n|\r|\n)")
+_CLOSING = re.compile(r"(?<=[\r\n])---[ \t]*(?:\r\n|\r|\n|\Z)")
+_KEY = re.compile(r"(?<![^\r\n])([A-Za-z_][\w.-]*)[ \t]*:(?!\S)")
+_TRAILING_COMMENTS = re.compile(r"[\r\n]#")
+_NULLS = ("", "~", "null", "Null", "NULL")
+
+
+class Field(NamedTuple):
+    """A top-level value. `start:end` is its span in the file's text, quotes included."""
+
+    value: str
+    """Empty for a null, and for all but a scalar."""
+    shape: Literal["scalar", "list", "mapping", "alias"]
+    style: str
+    """A quote, a block's indicator, or empty for a plain scalar."""
+    line: int
+    start: int
+    end: int
+    anchored: bool = False
+    fault: str = ""
+    """Why strict YAML refuses it. `value` is then the text as typed."""
+
+
+class Frontmatter(NamedTuple):
+    fields: Mapping[str, Field]
+    body_start: int
+    late: bool
+    """Blank space comes before the opening `---`."""
+
+
+def read_frontmatter(text: str, file: Path) -> Frontmatter:
+    opening = _OPENING.match(text)
+    if not opening:
+        remedy = "Start it with a line `---`, then `name:` and `description:`, then another `---`."
+        raise UnreadableError(file, 1, "no-frontmatter", "The file has no frontmatter.", remedy)
+    closing = _CLOSING.search(text, opening.end())
+    if not closing:
+        message, remedy = "The frontmatter is never closed.", "End it with a line `---`."
+        raise UnreadableError(file, 1, "no-frontmatter", message, remedy)
+
+    start, end = opening.end(), closing.start()
+    line = line_at(text, start)
+    try:
+        entries = list(_parse(text[start:end], start, line, file))
+    except yaml.YAMLError as error:
+        entries = list(_parse_each(text[start:end], start, line, file))
+        if not any(field.fault for _, field in entries):
+            mark = getattr(error, "problem_mark", None)
+            raise UnreadableError(
+                file,
+                line + (mark.line if mark else 0),
+                "invalid-yaml",
+                f"The frontmatter is not valid YAML ({_cause(error)}).",
+                "Write each field as `key: value`, starting in the first column.",
+            ) from None
+
+    fields: dict[str, Field] = {}
+    for key, field in entries:
+        if key in fields:
+            message = f"`{key}` is given twice, first on line {fields[key].line}."
+            raise UnreadableError(file, field.line, "duplicate-key", message, "Keep one of them.")
+        fields[key] = field
+    return Frontmatter(fields, closing.end(), late=bool(opening[1]))
+
+
+def _parse(block: str, offset: int, line: int, file: Path) -> Iterator[tuple[str, Field]]:
+    nodes = _top_level_nodes(block, line, file)
+    for key, node in zip(nodes[::2], nodes[1::2], strict=True):
+        start, end = node.start_mark.index, node.end_mark.index
+        value, style = getattr(node, "value", ""), getattr(node, "style", None) or ""
+        if style in (">", "|"):
+            end = start + len(block[start:end].rstrip())
+        field = Field(
+            value="" if not style and value in _NULLS else value,
+            shape=_shape(node),
+            style=style,
+            line=line + key.start_mark.line,
+            start=offset + start,
+            end=offset + end,
+            anchored=node.anchor is not None,
+        )
+        yield getattr(key, "value", ""), field
+
+
+def _top_level_nodes(block: str, line: int, file: Path) -> list[Any]:
+    """The first event of each key and each value, in turn."""
+    nodes, depth, aliased = [], 0, False
+    for event in yaml.parse(block, Loader=_LOADER):
+        if isinstance(event, yaml.NodeEvent):
+            if depth == 0 and not isinstance(event, yaml.MappingStartEvent):
+                raise yaml.YAMLError("it holds no `key: value` fields")
+            if depth == 1:
+                nodes.append(event)
+            aliased |= isinstance(event, yaml.AliasEvent)
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > MAX_NESTING:
+            message = f"The frontmatter is nested deeper than the limit of {MAX_NESTING} levels."
+            raise UnreadableError(file, line, "over-limit", message, "Flatten it.")
+    if aliased:
+        check_yaml_size(block, file)
+    return nodes
+
+
+def _shape(node: object) -> Literal["scalar", "list", "mapping", "alias"]:
+    if isinstance(node, yaml.ScalarEvent):
+        return "scalar"
+    if isinstance(node, yaml.AliasEvent):
+        return "alias"
+    return "list" if isinstance(node, yaml.SequenceStartEvent) else "mapping"
+
+
+def _parse_each(block: str, offset: int, line: int, file: Path) -> Iterator[tuple[str, Field]]:
+    """Read the fields one by one, taking any that YAML refuses as typed, as agents do."""
+    starts = [key.start() for key in _KEY.finditer(block)]
+    line += line_at(block, starts[0]) - 1 if starts else 0
+    for start, end in pairwise([*starts, len(block)]):
+        entry = block[start:end]
+        try:
+            yield from list(_parse(entry, offset + start, line, file))
+        except yaml.YAMLError as error:
+            key, _, rest = entry.partition(":")
+            typed = _TRAILING_COMMENTS.split(rest, maxsplit=1)[0].strip()
+            at = offset + end - len(rest.lstrip())
+            value = " ".join(part.strip() for part in NEWLINE.split(typed))
+            field = Field(value, "scalar", "", line, at, at + len(typed), fault=_cause(error))
+            yield key.strip(), field
+        line += len(NEWLINE.findall(entry))
+
+
+def _cause(error: yaml.YAMLError) -> str:
+    return str(getattr(error, "problem", None) or getattr(error, "reason", None) or error)
