@@ -63,3 +63,50 @@ ordinals = Table(
     Column("series", Text, primary_key=True, index=True),
     Column("ordinal", Integer, nullable=False),
 )
+
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("name", AnyText, primary_key=True),
+    Column("memory", Text, nullable=False),
+)
+
+job_runs = Table(
+    "job_runs",
+    metadata,
+    Column("job", AnyText, primary_key=True),
+    Column("number", Integer, primary_key=True),
+    Column("record", Text, nullable=False),
+    Column("worker", Text, nullable=False),
+    Column("runs", Integer, nullable=False),
+    Column("cost", Double, nullable=False),
+    # The last change to `runs` and `cost`, so that repeating it counts nothing twice.
+    Column("last_entry", Text),
+)
+
+days = Table(
+    "days",
+    metadata,
+    Column("day", Text, primary_key=True),
+    Column("runs", Integer, nullable=False),
+    Column("cost", Double, nullable=False),
+)
+
+proposals = Table(
+    "proposals",
+    metadata,
+    Column("job", AnyText, primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("record", Text, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("hook", Text, nullable=False),
+)
+
+workers = Table(
+    "workers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("machine", Text, nullable=False),
+    Column("pid", Integer, nullable=False),
+    Column("seen_at", Double, nullable=False),
+)

@@ -40,3 +40,39 @@ def upgrade() -> None:
         Column("series", Text, primary_key=True, index=True),
         Column("ordinal", Integer, nullable=False),
     )
+    op.create_table(
+        "jobs",
+        Column("name", Text, primary_key=True),
+        Column("memory", Text, nullable=False),
+    )
+    op.create_table(
+        "job_runs",
+        Column("job", Text, primary_key=True),
+        Column("number", Integer, primary_key=True),
+        Column("record", Text, nullable=False),
+        Column("worker", Text, nullable=False),
+        Column("runs", Integer, nullable=False),
+        Column("cost", Double, nullable=False),
+        Column("last_entry", Text),
+    )
+    op.create_table(
+        "days",
+        Column("day", Text, primary_key=True),
+        Column("runs", Integer, nullable=False),
+        Column("cost", Double, nullable=False),
+    )
+    op.create_table(
+        "proposals",
+        Column("job", Text, primary_key=True),
+        Column("id", Text, primary_key=True),
+        Column("record", Text, nullable=False),
+        Column("status", Text, nullable=False),
+        Column("hook", Text, nullable=False),
+    )
+    op.create_table(
+        "workers",
+        Column("id", Text, primary_key=True),
+        Column("machine", Text, nullable=False),
+        Column("pid", Integer, nullable=False),
+        Column("seen_at", Double, nullable=False),
+    )

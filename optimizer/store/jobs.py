@@ -1,0 +1,170 @@
+"""Jobs' runs and proposals, and the hold that lets one worker at a time run a job."""
+
+import json
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, Connection, Row, Select, and_, select, update
+
+from optimizer.errors import CapReachedError
+from optimizer.model.job import UNFINISHED, HookStatus, JobRun, Memory, Proposal, ProposalStatus
+from optimizer.store.database import Database
+from optimizer.store.tables import job_runs, jobs, proposals
+from optimizer.store.workers import living
+
+T = TypeVar("T")
+
+
+class HoldLostError(CapReachedError):
+    """This worker was taken for dead. Like a cap, it ends a run with nothing more spent."""
+
+
+@dataclass(frozen=True)
+class Hold:
+    """One worker's right to run a job. Nothing can be written through it once it is lost."""
+
+    database: Database
+    worker: str
+    number: int
+    run: JobRun
+    """As it was when claimed."""
+
+    @property
+    def row(self) -> ColumnElement[bool]:
+        return and_(job_runs.c.job == self.run.job, job_runs.c.number == self.number)
+
+    def write(self, work: Callable[[Connection], T]) -> T:
+        def if_held(connection: Connection) -> T:
+            if connection.scalar(select(job_runs.c.worker).where(self.row)) != self.worker:
+                raise HoldLostError("Another worker has taken this job over.")
+            return work(connection)
+
+        return self.database.run_alone(if_held)
+
+    def memory(self) -> Memory:
+        stored = select(jobs.c.memory).where(jobs.c.name == self.run.job)
+        text = self.database.run(lambda connection: connection.scalar(stored))
+        return Memory(**json.loads(text or "{}"))
+
+    def remember(self, **changes: object) -> None:
+        text = _dump(self.memory().model_copy(update=changes))
+        upsert = (
+            self.database.insert(jobs)
+            .values(name=self.run.job, memory=text)
+            .on_conflict_do_update(index_elements=["name"], set_={"memory": text})
+        )
+        self.write(lambda connection: connection.execute(upsert))
+
+    def current(self) -> JobRun:
+        stored = select(job_runs).where(self.row)
+        return _job_run(self.database.run(lambda connection: connection.execute(stored).one()))
+
+    def record(self, **changes: object) -> None:
+        """Update the run. With any status but `running`, the job is free to be claimed."""
+        record = _dump(self.current().model_copy(update=changes))
+        change = update(job_runs).where(self.row).values(record=record)
+        self.write(lambda connection: connection.execute(change))
+
+    def add_proposal(self, proposal: Proposal) -> None:
+        values = {"record": _dump(proposal), "status": proposal.status, "hook": proposal.hook}
+        upsert = (
+            self.database.insert(proposals)
+            .values(job=proposal.job, id=proposal.id, **values)
+            .on_conflict_do_update(index_elements=["job", "id"], set_=values)
+        )
+        self.write(lambda connection: connection.execute(upsert))
+
+    def mark_hook(self, proposal: Proposal, hook: HookStatus) -> None:
+        mark = update(proposals).where(_row_of(proposal)).values(hook=hook)
+        self.write(lambda connection: connection.execute(mark))
+
+
+def claim(
+    database: Database, job: str, worker: str, *, tick: datetime | None, wait: bool = True
+) -> Hold | JobRun:
+    """Start a run or take up an unfinished one. Failing that, return the run that is in the way.
+
+    That run has a live worker, waits for a usage limit, or ended after `tick` was due.
+    """
+
+    def take(connection: Connection) -> Hold | JobRun:
+        now = datetime.now(UTC)
+        row = connection.execute(_newest_first(job).limit(1)).first()
+        last = _job_run(row) if row else None
+        if row and last and last.status in UNFINISHED:
+            if last.status == "running" and row.worker in living(connection) - {worker}:
+                return last
+            if wait and last.resumes_at and now < last.resumes_at:
+                return last
+            again = {"status": "running", "resumes_at": None, "exit_code": 0}
+            hold = Hold(database, worker, row.number, last.model_copy(update=again))
+            taken = update(job_runs).where(hold.row).values(worker=worker, record=_dump(hold.run))
+            connection.execute(taken)
+            return hold
+        if last and last.finished_at and tick and tick <= max(last.finished_at, last.due_at):
+            return last
+        run = JobRun(id=uuid.uuid4().hex[:12], job=job, due_at=tick or now, started_at=now)
+        hold = Hold(database, worker, row.number + 1 if row else 1, run)
+        connection.execute(
+            job_runs.insert().values(
+                job=job,
+                number=hold.number,
+                record=_dump(run),
+                worker=worker,
+                runs=0,
+                cost=0,
+            )
+        )
+        return hold
+
+    return database.run_alone(take)
+
+
+def history(database: Database, job: str, limit: int | None = None) -> list[JobRun]:
+    """A job's runs, newest first."""
+    newest = _newest_first(job).limit(limit)
+    rows = database.run(lambda connection: connection.execute(newest).all())
+    return [_job_run(row) for row in rows]
+
+
+def proposals_of(database: Database, job: str) -> list[Proposal]:
+    """A job's proposals, oldest first."""
+    stored = select(proposals).where(proposals.c.job == job)
+    found = [
+        Proposal(**json.loads(row.record) | {"status": row.status, "hook": row.hook})
+        for row in database.run(lambda connection: connection.execute(stored).all())
+    ]
+    return sorted(found, key=lambda proposal: proposal.delivered_at)
+
+
+def set_status(database: Database, proposal: Proposal, status: ProposalStatus) -> None:
+    """The author may decline a proposal while its job is running, and nothing undoes that."""
+    change = update(proposals).where(_row_of(proposal), proposals.c.status != "declined")
+    database.run(lambda connection: connection.execute(change.values(status=status)))
+
+
+def _newest_first(job: str) -> Select[Any]:
+    return select(job_runs).where(job_runs.c.job == job).order_by(job_runs.c.number.desc())
+
+
+def _row_of(proposal: Proposal) -> ColumnElement[bool]:
+    return and_(proposals.c.job == proposal.job, proposals.c.id == proposal.id)
+
+
+def _job_run(row: Row[Any]) -> JobRun:
+    """The row counts what passed the gate, even in a run that crashed; free runs do not pass it."""
+    fields = json.loads(row.record)
+    cost = None if fields["cost"] is None else round(row.cost, 6)
+    return JobRun(**fields | {"runs": max(row.runs, fields["runs"]), "cost": cost})
+
+
+def _dump(record: BaseModel) -> str:
+    # pydantic's own JSON refuses lone surrogates.
+    return json.dumps(
+        record.model_dump(),
+        default=lambda value: sorted(value) if isinstance(value, frozenset) else str(value),
+    )

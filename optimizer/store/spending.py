@@ -1,0 +1,92 @@
+"""Caps that are kept in the store, so that they survive a crash and hold across workers."""
+
+import uuid
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+from sqlalchemy import Connection, select, update
+
+from optimizer.errors import CapReachedError
+from optimizer.store.database import Database
+from optimizer.store.jobs import Hold
+from optimizer.store.tables import days, job_runs
+
+_ROUNDING = 1e-9
+
+
+class Caps(NamedTuple):
+    runs: int | None = None
+    cost: float | None = None
+
+
+class Spent(NamedTuple):
+    runs: int = 0
+    cost: float = 0
+
+
+class Ticket(NamedTuple):
+    day: str
+    cost: float
+
+
+class StoreGate:
+    """Counts a call before it starts, so one that dies with its worker stays counted."""
+
+    def __init__(self, hold: Hold, job: Caps, daily: Caps, *, free_runs: bool) -> None:
+        self._hold, self._job, self._daily, self._free_runs = hold, job, daily, free_runs
+
+    def reserve(self, runs: int, cost: float) -> Ticket:
+        ticket = Ticket(_today(), cost)
+        self._enter(ticket.day, Spent(0 if self._free_runs else runs, cost), capped=True)
+        return ticket
+
+    def settle(self, ticket: Ticket, cost: float) -> None:
+        self._enter(ticket.day, Spent(0, cost - ticket.cost), capped=False)
+
+    def _enter(self, day: str, more: Spent, *, capped: bool) -> None:
+        if more == Spent():
+            return
+        hold, entry = self._hold, uuid.uuid4().hex
+
+        def add(connection: Connection) -> None:
+            counts = select(job_runs.c.runs, job_runs.c.cost, job_runs.c.last_entry)
+            runs, cost, last_entry = connection.execute(counts.where(hold.row)).one()
+            if last_entry == entry:
+                return
+            of_job = Spent(runs + more.runs, cost + more.cost)
+            before = _spent_on(connection, day)
+            of_day = Spent(before.runs + more.runs, before.cost + more.cost)
+            if capped:
+                _check(of_job, more, self._job, "the job's cap", "max")
+                _check(of_day, more, self._daily, "the daily cap", "daily_max")
+            connection.execute(
+                update(job_runs).where(hold.row).values(**of_job._asdict(), last_entry=entry)
+            )
+            connection.execute(
+                hold.database.insert(days)
+                .values(day=day, **of_day._asdict())
+                .on_conflict_do_update(index_elements=["day"], set_=of_day._asdict())
+            )
+
+        # A call that was made is counted even if the job has since been taken over.
+        (hold.write if capped else hold.database.run_alone)(add)
+
+
+def spent_today(database: Database) -> Spent:
+    return database.run(lambda connection: _spent_on(connection, _today()))
+
+
+def _today() -> str:
+    return datetime.now(UTC).date().isoformat()
+
+
+def _spent_on(connection: Connection, day: str) -> Spent:
+    row = connection.execute(select(days.c.runs, days.c.cost).where(days.c.day == day)).first()
+    return Spent(row.runs, row.cost) if row else Spent()
+
+
+def _check(total: Spent, more: Spent, caps: Caps, name: str, key: str) -> None:
+    if more.runs and caps.runs is not None and total.runs > caps.runs:
+        raise CapReachedError(f"Stopped at {name} of {caps.runs} runs ({key}_runs).")
+    if more.cost and caps.cost is not None and total.cost > caps.cost + _ROUNDING:
+        raise CapReachedError(f"Stopped at {name} of ${caps.cost:g} ({key}_cost).")
