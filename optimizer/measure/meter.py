@@ -44,8 +44,9 @@ class Meter:
         self.runner, self.collection = runner, collection
         self.hosts = {host.info.label: host for host in hosts}
         self.runs, self.stop_early = runs, stop_early
+        drafted = {slot.skill for slot in collection.slots if slot.kind == "new_file"}
         own = frozenset(skill.name for skill in collection.skills)
-        self.rule = Rule(own, collection.routers, threshold)
+        self.rule = Rule(own | drafted, collection.routers | drafted, threshold)
         self.original = Scene("original", collection)
         self.stage = "Starting"
         self.taken: dict[tuple[Scene, str], Tallies] = {}

@@ -15,6 +15,7 @@ FORMAT_VERSION = 1
 
 Verdict = Literal["improved", "shorter", "unchanged", "inconclusive"]
 Status = Literal["finished", "planned", "capped", "host_failed", "interrupted"]
+CandidateStatus = Literal["leader", "beaten", "worse", "blocked", "rejected", "unfinished"]
 Cause = Literal[
     "not_listed",
     "description_hidden",
@@ -109,7 +110,7 @@ class CandidateRecord(Frozen):
     """`author`, or the rewriter's SPEC."""
     texts: dict[str, str]
     """Slot id to text; empty where the rewriter gave nothing usable."""
-    status: Literal["leader", "beaten", "worse", "blocked", "rejected", "unfinished"]
+    status: CandidateStatus
     reason: str = ""
     settings: dict[str, str | int] = {}
     """How it was asked for: kind of edit, target length, parent."""
@@ -291,6 +292,8 @@ class Result(Frozen):
     thefts: tuple[Theft, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
     fit: Fit | None = None
+    validation_uses: int = 0
+    """How many different sets of candidates these validation queries have chosen among."""
     gate_passed: bool | None = None
     """None unless `--fail-under` was given."""
     notes: tuple[str, ...] = ()
