@@ -49,7 +49,7 @@ def read_text(path: Path) -> str:
         raise InputError(f"{path}: not text in a known encoding. Save it as UTF-8.") from None
 
 
-def load_json(text: str, path: Path | str) -> object:
+def load_json(text: str, path: Path | str, first_line: int = 1) -> object:
     """Strict JSON. A repeated key is refused, since one of its values would be lost."""
 
     def unique(pairs: list[tuple[str, object]]) -> dict[str, object]:
@@ -63,8 +63,9 @@ def load_json(text: str, path: Path | str) -> object:
     try:
         data = json.loads(text, object_pairs_hook=unique, strict=False)
     except json.JSONDecodeError as error:
+        line = first_line - 1 + error.lineno
         raise InputError(
-            f"{path}:{error.lineno}: not valid JSON at column {error.colno} ({error.msg}). "
+            f"{path}:{line}: not valid JSON at column {error.colno} ({error.msg}). "
             "Look there for a missing or trailing comma, a comment or a wrong quotation mark."
         ) from None
     except RecursionError:
@@ -154,8 +155,9 @@ def check_yaml_size(text: str, path: Path | str) -> None:
                     f"{path}: past the limit of {MAX_YAML_NODES:,} YAML values, with aliases "
                     "expanded. Shorten it, or use fewer aliases."
                 )
-    except (yaml.YAMLError, UnicodeError):
-        return
+    except (yaml.YAMLError, UnicodeError) as error:
+        if "maximum nesting depth" in str(error):  # libyaml looks ahead, and so gets there first
+            raise _too_deep(path) from None
 
 
 def _refuse_repeated_keys(node: yaml.Node | None, path: Path | str) -> None:

@@ -1,0 +1,177 @@
+"""Find the rows in a document, whatever its shape.
+
+A document is one case, a list of rows, or a mapping of such lists. The keys above a list can
+give its rows a label, a split or a skill.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from optimizer.queries import spellings
+from optimizer.queries.names import Names
+from optimizer.queries.place import Place, Text
+from optimizer.queries.sheets import Headless, Table
+
+
+@dataclass(frozen=True)
+class Heading:
+    """What the keys above a list say of its rows."""
+
+    name: str = ""
+    label: str = ""
+    split: str = ""
+    skill: str = ""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A row as written. Its fields are keyed by their spelling as a word."""
+
+    fields: Mapping[str, object]
+    heading: Heading
+    place: Place
+    group: int
+    """Equal for the rows of one list."""
+
+
+def find_entries(document: object, file: Path, names: Names) -> Iterator[Entry]:
+    def walk(node: object, heading: Heading) -> Iterator[Entry]:
+        if isinstance(node, list):
+            yield from walk_list(node, heading)
+        elif isinstance(node, dict):
+            fields = _fields(node)
+            if _has_text(fields) and not _holds_lists(node):
+                yield Entry(fields, heading, Place(file, _line(node, fields)), 0)
+            else:
+                for name, value, below in _headings(node, heading, names):
+                    if not isinstance(value, list) or _may_be_rows(name, value, below, node):
+                        yield from walk(value, below)
+                    else:
+                        nests = [item for item in value if isinstance(item, dict | list)]
+                        for nest in nests:
+                            yield from walk(nest, below)
+
+    def walk_list(items: list[object], heading: Heading) -> Iterator[Entry]:
+        sheet = items.sheet if isinstance(items, Table | Headless) else ""
+        line = 1
+        for number, item in enumerate(items, 1):
+            if not item or (isinstance(item, str) and not item.strip()):
+                continue
+            if isinstance(item, Table | Headless) or _is_section(item):
+                yield from walk(item, heading)
+                continue
+            fields = _fields(item) if isinstance(item, dict) else {"query": item}
+            line = _line(item, fields) or line
+            row = f"row {line if isinstance(items, Table | Headless) else number}"
+            place = Place(file, line, f"sheet {sheet}, {row}" if sheet else row)
+            yield Entry(fields, heading, place, id(items))
+
+    return walk(document, Heading())
+
+
+def _headings(
+    node: dict[object, object], above: Heading, names: Names
+) -> Iterator[tuple[str, object, Heading]]:
+    """Each list or mapping in `node`, with what its key adds to the heading."""
+    plain = {spellings.key(name): value for name, value in node.items() if isinstance(value, str)}
+    above = replace(
+        above,
+        skill=next((plain[name] for name in spellings.SUBJECT if plain.get(name)), above.skill),
+        split=plain.get("split", "") if _is_split(plain.get("split", "")) else above.split,
+    )
+    nests = {str(name): value for name, value in node.items() if isinstance(value, dict | list)}
+    has_negatives = any(spellings.LABELS.get(spellings.list_word(n)) is False for n in nests)
+    by_skill = _keyed_by_skill(nests, above, names)
+    for name, value in nests.items():
+        below = replace(above, name=name)
+        label = spellings.list_word(name)
+        if name in by_skill:
+            below = replace(below, skill=name)
+        elif _is_split(name):
+            below = replace(below, split=_split_word(name))
+        elif label and (has_negatives or label not in spellings.BARE_VERBS):
+            below = replace(below, label=label)
+        yield spellings.key(name), value, below
+
+
+def _keyed_by_skill(nests: dict[str, object], above: Heading, names: Names) -> set[str]:
+    if spellings.key(above.name) == "skills":
+        return set(nests)
+    free = {name for name in nests if not _is_structure(name)}
+    if above.skill or above.label:
+        return set()
+    labelled = [name for name in free if _has_labelled_list(nests[name])]
+    return free if len(labelled) > 1 or any(map(names.knows, free)) else set()
+
+
+def _may_be_rows(name: str, items: list[object], heading: Heading, parent: object) -> bool:
+    if name in spellings.NOT_LISTS:
+        return False
+    if heading.label or name in spellings.LISTS or _is_split(name):
+        return True
+    if any(isinstance(item, dict) and _has_text(_fields(item)) for item in items):
+        return True
+    sentences = any(isinstance(item, str) and " " in item for item in items)
+    return sentences and (heading.skill == heading.name or _has_labelled_list(parent))
+
+
+def _is_structure(name: str) -> bool:
+    spelled = spellings.key(name)
+    known = (spellings.LISTS, spellings.NOT_LISTS, spellings.WRAPPERS, {"skills"})
+    return any(spelled in words for words in known) or bool(
+        spellings.list_word(name) or _is_split(name)
+    )
+
+
+def _split_word(name: str) -> str:
+    return spellings.key(name).removesuffix("queries").removesuffix("set")
+
+
+def _is_split(name: str) -> bool:
+    return _split_word(name) in spellings.SPLITS or _split_word(name) in spellings.HELD_OUT
+
+
+def _has_labelled_list(node: object) -> bool:
+    return isinstance(node, dict) and any(
+        isinstance(value, list | dict) and spellings.list_word(name) for name, value in node.items()
+    )
+
+
+def _holds_lists(node: dict[object, object]) -> bool:
+    return any(
+        isinstance(value, list) and spellings.key(name) in spellings.LISTS
+        for name, value in node.items()
+    )
+
+
+def _is_section(item: object) -> bool:
+    """An item of a list that holds lists of its own, as one for each skill does."""
+    if not isinstance(item, dict) or _has_text(_fields(item)):
+        return False
+    return _holds_lists(item) or _has_labelled_list(item)
+
+
+def _fields(row: dict[object, object]) -> dict[str, object]:
+    fields: dict[str, object] = {}
+    for name, value in row.items():
+        spelled = spellings.key(name)
+        if isinstance(value, dict) and spelled in spellings.WRAPPERS:
+            for inner, item in value.items():
+                wrapped = spelled + spellings.key(inner)  # `expected: {skill: x}`
+                known = wrapped in spellings.EXPECTED or wrapped in spellings.SHOULD
+                fields.setdefault(wrapped if known else spellings.key(inner), item)
+        else:
+            fields[spelled] = value
+    return fields
+
+
+def _has_text(fields: Mapping[str, object]) -> bool:
+    return any(isinstance(fields.get(name), str) for name in spellings.TEXT)
+
+
+def _line(row: object, fields: Mapping[str, object]) -> int:
+    """The line of the row's text, or else of anything in it."""
+    parts = [*map(fields.get, spellings.TEXT), *fields.values()]
+    parts += row if isinstance(row, dict | list) else []
+    return next((part.line for part in parts if isinstance(part, Text)), 0)

@@ -1,0 +1,151 @@
+"""Read CSV, TSV and xlsx tables: find the header, and give each row below it as a mapping."""
+
+import csv
+import io
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+
+from optimizer import files
+from optimizer.errors import InputError
+from optimizer.limits import MAX_FILE_BYTES, MAX_QUERIES
+from optimizer.queries import spellings
+from optimizer.queries.place import Text, quoted
+
+_SEPARATORS = ",;\t|"
+_TITLE_ROWS = 50
+_MAX_COLUMNS = 200
+_MAX_UNPACKED_BYTES = 10 * MAX_FILE_BYTES
+_LABEL_COLUMNS = frozenset().union(
+    *(spellings.SHOULD, spellings.SHOULD_NOT, spellings.MAYBE_LABEL, spellings.KIND),
+    *(spellings.EXPECTED, spellings.FORBIDDEN, spellings.SUBJECT),
+)
+
+Cells = tuple[int, list[str]]
+"""A row's number and its cells."""
+
+
+class Table(list[dict[str, Text]]):
+    """The rows below a header."""
+
+    sheet = ""
+
+
+def load_table(text: str, path: Path) -> object:
+    """The separator is the one under which the file has a header."""
+    for separator in _SEPARATORS:
+        top = islice(_csv_rows(text, path, separator, strict=False), _TITLE_ROWS)
+        if header := next(filter(_is_header, top), None):
+            below = "\n" * header[0] + "".join(text.split("\n", header[0])[header[0] :])
+            return _below(header, _csv_rows(below, path, separator, strict=True), path)
+    return None
+
+
+def load_workbook(path: Path) -> object:
+    """Every sheet that has a header, under its name."""
+    import openpyxl
+    from openpyxl.utils.escape import unescape
+
+    def filled(rows: Iterable[Sequence[object]]) -> Iterator[Cells]:
+        for number, row in enumerate(rows, 1):
+            if any(row) or False in row:
+                cells = ["" if cell is None else unescape(str(cell)).strip() for cell in row]
+                if any(cells):
+                    yield number, cells
+
+    data = io.BytesIO(files.read_bytes(path))
+    sheets: list[object] = []
+    try:
+        with zipfile.ZipFile(data) as archive:
+            if sum(item.file_size for item in archive.infolist()) > _MAX_UNPACKED_BYTES:
+                raise InputError(
+                    f"{path}: unpacks to more than the limit of "
+                    f"{_MAX_UNPACKED_BYTES // 1_000_000} MB. Save the queries' sheet as CSV."
+                )
+        with warnings.catch_warnings(action="ignore"):  # about styles and drop-down lists
+            for sheet in openpyxl.load_workbook(data, read_only=True, data_only=True).worksheets:
+                sheet.reset_dimensions()  # type: ignore[attr-defined]  # writers misstate them
+                rows = filled(sheet.iter_rows(max_col=_MAX_COLUMNS, values_only=True))
+                top = list(islice(rows, _TITLE_ROWS))
+                if header := next(filter(_is_header, top), None):
+                    rest = top[top.index(header) + 1 :] + list(islice(rows, MAX_QUERIES + 1))
+                    sheets.append(_below(header, rest, path, sheet.title))
+                elif top:
+                    texts = [Text(max(cells, key=len), number) for number, cells in top]
+                    sheets.append(Headless(texts, sheet.title))
+    except InputError:
+        raise
+    except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
+        raise InputError(
+            f"{path}: not a readable workbook ({error}). Save it again as .xlsx, with no password."
+        ) from None
+    return sheets
+
+
+class Headless(list[Text]):
+    """The first rows of a sheet that has no header, so that they can be reported."""
+
+    def __init__(self, texts: list[Text], sheet: str) -> None:
+        super().__init__(texts)
+        self.sheet = sheet
+
+
+def _csv_rows(text: str, path: Path, separator: str, *, strict: bool) -> Iterator[Cells]:
+    reader = csv.reader(
+        io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict
+    )
+    line = 1
+    try:
+        for cells in reader:
+            if any(cell.strip() for cell in cells):
+                yield line, [cell.strip() for cell in cells]
+            line = reader.line_num + 1
+    except csv.Error as error:
+        if strict:
+            raise InputError(
+                f"{path}:{line}: this row cannot be read ({error}). Put the whole cell in "
+                "quotation marks, and double each quotation mark inside it."
+            ) from None
+
+
+def _is_header(row: Cells) -> bool:
+    names = {spellings.key(cell) for cell in row[1] if cell}
+    if names.intersection(spellings.TEXT):
+        return bool(names & _LABEL_COLUMNS)
+    return _heads_two_lists(row[1])
+
+
+def _heads_two_lists(cells: list[str]) -> bool:
+    labels = [spellings.LABELS.get(spellings.list_word(cell)) for cell in cells if cell]
+    return set(labels) == {True, False}
+
+
+def _below(header: Cells, rows: Iterable[Cells], path: Path, sheet: str = "") -> object:
+    line, names = header
+    keys = [spellings.key(name) for name in names]
+    read = {*_LABEL_COLUMNS, *spellings.TEXT, *spellings.SPLIT}
+    for name in read.intersection(keys):
+        if keys.count(name) > 1:
+            twice = quoted(names[keys.index(name)])
+            raise InputError(f"{path}:{line}: two columns are headed {twice}. Keep one.")
+    width = max(index for index, name in enumerate(names) if name) + 1
+
+    table = Table()
+    table.sheet = sheet
+    for number, cells in rows:
+        if cells == names:
+            continue
+        if not sheet and any(cells[max(width, len(names)) :]):
+            raise InputError(
+                f"{path}:{number}: this row has more cells than the header. Put quotation marks "
+                "around a query that holds the separator."
+            )
+        cells += [""] * (width - len(cells))
+        table.append({name: Text(cell, number) for name, cell in zip(names, cells, strict=False)})
+        if len(table) > MAX_QUERIES:
+            break
+    if _heads_two_lists(names):
+        return {name: [row[name] for row in table if row[name]] for name in names if name}
+    return table

@@ -1,0 +1,116 @@
+"""The one table of how authors spell fields and labels. Case and separators never matter."""
+
+import re
+from functools import lru_cache
+
+from optimizer.model.query import Split
+
+
+@lru_cache(maxsize=4096)
+def word(value: object) -> str:
+    """A label without its case and separators: `No-Trigger` and `no_trigger` are one word."""
+    text = str(value).strip().casefold()
+    return re.sub(r"[\s_.'’-]", "", text) if re.search(r"[^\W\d]", text) else text
+
+
+def key(name: object) -> str:
+    """A field's name as a word. Headers are often asked as questions: `Should trigger? (y/n)`."""
+    return word(re.sub(r"\([^()]*\)|[?:*]", "", str(name)))
+
+
+def _words(spellings: str, verbs: str = "-") -> tuple[str, ...]:
+    return tuple(word(form.format(verb)) for form in spellings.split() for verb in verbs.split())
+
+
+_VERBS = "trigger fire activate activation load invoke match use route select"
+
+# Fields of a row
+
+TEXT = _words(
+    "query prompt q question user_query user_prompt query_text prompt_text input user_input "
+    "request user_request request_text user_message utterance message text phrase task ask user"
+)
+"""In order of preference."""
+SHOULD = frozenset(_words("should_{} must_{} expect_{} expected_{} expects_{}", _VERBS))
+SHOULD |= frozenset(_words("should_{}_skill should_be_{}ed {}_expected expected_to_{}", _VERBS))
+SHOULD_NOT = frozenset(
+    _words("should_not_{} shouldnt_{} must_not_{} do_not_{} dont_{} never_{}", _VERBS)
+)
+MAYBE_LABEL = frozenset(
+    _words(
+        "expected expect expects expectation label expected_label expected_result should "
+        "expected_outcome expected_decision expected_behavior trigger triggers fire activate "
+        "activation positive is_positive polarity gold"
+    )
+)
+"""These hold a label in some files, a skill's name in others, and prose in the rest."""
+KIND = _words("type kind class category case_type test_type group bucket")
+EXPECTED = frozenset(
+    _words("expected_{} expect_{} correct_{} gold_{} required_{}", "skill skills skill_name")
+    + _words("route_to routes_to should_route_to expected_primary expected_agent skills")
+)
+FORBIDDEN = frozenset(
+    _words(
+        "forbidden_{} forbid_{} expected_not_{} not_expected_{} unexpected_{} excluded_{} not_{}",
+        "skill skills",
+    )
+    + _words("forbidden forbid must_not should_not not_expected expected_not expect_not")
+)
+SUBJECT = _words("skill skill_name skill_id target_skill skill_under_test skill_path target")
+"""The skill that a yes or a no speaks of."""
+SPLIT = _words("split partition subset set")
+WRAPPERS = frozenset(_words("input inputs vars execution expected expect metadata"))
+"""Their fields count as the row's own."""
+GRADERS = _words("graders assert assertions")
+OUTPUT_CHECKS = frozenset(GRADERS + _words("expectations expected_output"))
+"""A row that has these and no label tests what the agent does, not what it loads."""
+
+# Values
+
+_YES = (
+    _words("true t yes y 1 1.0 on positive pos should expected ✓ ✔ ✅ +")
+    + _words("{} {}s {}d {}ed should_{} must_{} {}_positive positive_{} should_{}_skill", _VERBS)
+    + _words("wahr vrai verdadero verdadeiro vero waar ja oui sí si sim")  # spreadsheets translate
+)
+_NO = (
+    _words("false f no n 0 0.0 off negative neg should_not not_expected ✗ ✘ ❌ none skip ignore")
+    + _words("no_{} not_{} not_{}d not_{}ed non_{} anti_{} {}_negative negative_{}", _VERBS)
+    + _words("hard_negative negative_control does_not_trigger")
+    + _words("falsch faux falso onwaar nein non nee não")
+    + tuple(SHOULD_NOT)
+)
+LABELS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
+HINTS = dict.fromkeys(_words("explicit implicit contextual direct indirect"), True)
+HINTS |= dict.fromkeys(
+    _words("near_miss near_misses near_neighbor near_neighbour unrelated out_of_scope"), False
+)
+"""Kinds of row that imply a label, unless the row itself says otherwise."""
+UNDECIDED = frozenset(_words("edge_case ambiguous borderline should_decline"))
+NO_SKILL = frozenset(_words("none null no_skill nothing n/a - — (none) no false")) | {""}
+SPLITS: dict[str, Split] = {
+    **dict.fromkeys(_words("train training"), "train"),
+    **dict.fromkeys(_words("validation val valid validate dev development"), "validation"),
+    **dict.fromkeys(_words("test testing"), "test"),
+}
+HELD_OUT = frozenset(_words("holdout held_out"))
+"""The test split beside a validation split; otherwise the validation split."""
+
+# Lists of rows
+
+_ROWS = "prompts queries cases examples tests evals items scenarios tasks phrases triggers"
+LISTS = frozenset(_words("{} test_{} trigger_{} eval_{} activation_{}", _ROWS))
+LISTS |= frozenset(_words("trigger triggering activation routing data rows"))
+NOT_LISTS = frozenset(_words("notes tags keywords comments negative_patterns changelog"))
+"""Lists of strings that are known to hold no queries."""
+BARE_VERBS = frozenset(_words("{} {}s", _VERBS))
+"""`trigger:` heads the positives only if negatives stand beside it; else it heads all rows."""
+
+
+def list_word(name: object) -> str:
+    """The label that heads a list: `should_trigger_prompts` and `negatives` each have one."""
+    spelled = key(name)
+    for ending in ("", *_ROWS.split(), "s"):
+        stem = spelled.removesuffix(ending)
+        if stem in LABELS or stem in HINTS:
+            return stem
+    return ""
