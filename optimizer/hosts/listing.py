@@ -11,9 +11,9 @@ CLAUDE_BUDGET = 30_000
 CODEX_BUDGET = 5_440
 """Tokens, for the default model."""
 
-_CLAUDE_ENTRY_CHARS = 1_536
+CLAUDE_ENTRY_CHARS = 1_536
 _CLAUDE_BUILT_IN_CHARS = 6_315
-_CODEX_ENTRY_CHARS = 1_024
+CODEX_ENTRY_CHARS = 1_024
 _CODEX_BYTES_PER_TOKEN = 4
 # Bytes of the line without its description, and characters of the description.
 _CODEX_BUILT_INS = ((40, 570), (46, 450), (50, 100), (54, 225))
@@ -65,6 +65,13 @@ def description_room(rule: str, collection: Collection, budget: int | None = Non
     else:
         raise ValueError(f"{rule} has no listing budget")
     return max(room, 0)
+
+
+def entry_cost(rule: str, skill: Skill) -> int:
+    """What a skill takes of the budget when shown whole: characters, or tokens for Codex."""
+    if rule == "codex":
+        return _tokens(*_codex_line(skill))
+    return _width(_claude_label(skill)) + len("- \n") + _claude_cost(_claude_text(skill))
 
 
 def is_offered(skill: Skill, rule: str | None) -> bool:
@@ -131,7 +138,7 @@ def _claude_label(skill: Skill) -> str:
 
 def _claude_text(skill: Skill) -> str:
     text = _one_line(full_text(skill))
-    return text if len(text) <= _CLAUDE_ENTRY_CHARS else text[: _CLAUDE_ENTRY_CHARS - 1] + "…"
+    return text if len(text) <= CLAUDE_ENTRY_CHARS else text[: CLAUDE_ENTRY_CHARS - 1] + "…"
 
 
 def _claude_cost(text: str) -> int:
@@ -170,8 +177,8 @@ def _codex_line(skill: Skill) -> tuple[int, str]:
     name = bare_name(skill)
     bare = f"- {qualified(skill, name)}: (file: r0/{skill.folder or name}/SKILL.md)\n"
     text = _one_line(skill.description)
-    if len(text) > _CODEX_ENTRY_CHARS:
-        text = text[: _CODEX_ENTRY_CHARS - 3] + "..."
+    if len(text) > CODEX_ENTRY_CHARS:
+        text = text[: CODEX_ENTRY_CHARS - 3] + "..."
     return _bytes(bare), text
 
 
@@ -189,7 +196,7 @@ def _share_tokens(lines: Sequence[tuple[int, str]], budget: int) -> Sequence[str
     def total(length: int) -> int:
         return sum(_tokens(bare, text[:length]) for bare, text in lines)
 
-    if total(_CODEX_ENTRY_CHARS) <= budget:
+    if total(CODEX_ENTRY_CHARS) <= budget:
         return [text for _, text in lines]
     if total(0) > budget:
         kept: list[str | None] = []
@@ -199,7 +206,7 @@ def _share_tokens(lines: Sequence[tuple[int, str]], budget: int) -> Sequence[str
             kept.append("" if fits else None)
         return kept
     # Codex deals out one character a line in turn. Skip the rounds in which every line gets one.
-    common = bisect_right(range(_CODEX_ENTRY_CHARS), budget, key=total) - 1
+    common = bisect_right(range(CODEX_ENTRY_CHARS), budget, key=total) - 1
     left = budget - total(common)
     shown = [text[:common] for _, text in lines]
     growing = list(range(len(lines)))
