@@ -55,6 +55,8 @@ class Rewrite(Frozen):
     """Within budget and safe for its slot; None if nothing usable came."""
     reason: str = ""
     """Why there is no text."""
+    failed: bool = False
+    """The model gave no reply, rather than a bad one, so asking again later may work."""
 
 
 class Rewriter(Protocol):
