@@ -191,4 +191,6 @@ REWRITING = tuple(_REWRITING)
 SCORING = tuple(_SCORING)
 SPENDING = tuple(_SPENDING)
 FILES = tuple(_FILES)
-SKILL_CREATOR = tuple(_SKILL_CREATOR)
+
+EVALUATING = ("fail_under", "baseline", "compare_clean")
+SEARCHING = (*REWRITING, "protocol", "error_rate", "confirm_runs", "max_iterations")

@@ -7,7 +7,7 @@ def draft(options: Options, count: Annotated[int, typer.Option()] = 20) -> None:
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Optional
@@ -30,6 +30,8 @@ _WORDS = ("skills", "candidates", "pins")
 class Options:
     given: dict[str, Any]
     """What the command line gave, by the names of `flags.FLAGS`, and `path`."""
+    spelled: dict[str, str] = field(default_factory=dict)
+    """The flag that was typed, where it is not the usual one."""
 
     @property
     def json(self) -> bool:
@@ -65,7 +67,7 @@ class Options:
 
         def label(name: str) -> str:
             if name in flagged:
-                return FLAGS[name].flag if name in FLAGS else name
+                return self.spelled.get(name, FLAGS[name].flag if name in FLAGS else name)
             return f"{self.given['config']}: {name}"
 
         return validate_spec(fields, label)

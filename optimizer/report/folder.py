@@ -4,10 +4,10 @@ import json
 from collections.abc import Mapping
 from pathlib import Path
 
-from pydantic import ValidationError
-
 from optimizer.errors import InputError
 from optimizer.model.result import Result, Trace
+from optimizer.report.html import report_html
+from optimizer.report.summary import summary_markdown
 
 _DIFFS = ("proposed.diff", "unconfirmed.diff")
 
@@ -23,6 +23,8 @@ def write_folder(
             (folder / name).write_bytes(diff.encode("utf-8", "surrogateescape"))
         for name, trace in traces.items():
             _write(folder / name, json.dumps(trace.model_dump(), indent=1, ensure_ascii=False))
+        _write(folder / "summary.md", summary_markdown(result))
+        _write(folder / "report.html", report_html(result, traces))
         _write(folder / "result.json", result.to_json())
     except OSError as error:
         raise InputError(
@@ -41,8 +43,8 @@ def _remove_earlier_run(folder: Path, traces: Mapping[str, Trace]) -> None:
 
 def _is_trace(file: Path) -> bool:
     try:
-        Trace.model_validate_json(file.read_bytes())
-    except (OSError, ValidationError):
+        Trace.model_validate(json.loads(file.read_bytes()))
+    except (OSError, ValueError, RecursionError):
         return False
     return True
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from optimizer.model.collection import Edit, SlotKind
-from optimizer.model.result import Cause, Plan, Rate, Result, Status
+from optimizer.model.result import Cause, HostResult, Plan, Rate, Result, Status
 from optimizer.report.text import one_line
 
 CAUSES: dict[Cause, str] = {
@@ -138,3 +138,9 @@ def subject(result: Result) -> str:
     return (
         next(iter(result.skills)) if len(result.skills) == 1 else count(len(result.skills), "skill")
     )
+
+
+def host_line(host: HostResult) -> str:
+    """The host with all that is known of its version and models."""
+    known = [one_line(fact, 60) for fact in (host.version, *host.models[:3]) if fact]
+    return one_line(host.host, 200) + (f" ({', '.join(known)})" if known else "")

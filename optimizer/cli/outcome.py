@@ -1,0 +1,87 @@
+"""Print a finished run for a person: the report, then the next command to type."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+
+from rich.text import Text
+
+from optimizer.cli import console, flags
+from optimizer.cli.options import Options
+from optimizer.cli.parsing import PROGRAM
+from optimizer.model.result import Result
+from optimizer.redact import redact
+from optimizer.report import phrases
+from optimizer.report.blocks import Section
+from optimizer.report.sections import Room, all_sections
+from optimizer.report.terminal import Layout
+from optimizer.report.text import one_line, visible
+
+_ROOM = Room(edits=3, items=5, rows=10)
+_TONE_STYLES = {"good": "bold green", "bad": "bold red", "warn": "bold yellow", "": "bold"}
+_NOT_REPEATED = ("fresh", "dry_run", "out", "json", "report", "verbose")
+
+
+def print_report(result: Result, options: Options) -> None:
+    layout = Layout(console.stdout)
+    label, tone = phrases.label(result)
+    headline = Text.assemble(
+        (f"{label}. ", _TONE_STYLES[tone]), (one_line(result.headline), "bold")
+    )
+    lines = [Text(), *layout.paragraph(headline)]
+    if note := phrases.proxy_note(result):
+        lines += layout.paragraph(Text(note, "yellow"))
+    if result.status == "planned" and result.plan:
+        rows = [f"{name}: {value}" for name, value in phrases.plan_rows(result.plan)]
+        lines += layout.sections([Section("Plan", rows)])
+    else:
+        folder = os.path.join(near(result.folder), "") if result.folder else ""  # noqa: PTH118
+        lines += layout.sections(all_sections(result, _ROOM, folder=folder))
+    if steps := list(_next_steps(result, options)):
+        lines += [Text(), Text("Next", "bold")]
+        width = max(len(purpose) for purpose, _ in steps) + 2
+        # Never wrapped, so that a command can be copied.
+        lines += [
+            Text.assemble((f"  {purpose + ':':{width}}", "dim"), visible(redact(command)))
+            for purpose, command in steps
+        ]
+    console.show(lines)
+
+
+def near(path: str) -> Path:
+    """As short as it can be typed from here."""
+    whole = Path(path).absolute()
+    return whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else whole
+
+
+def _next_steps(result: Result, options: Options) -> Iterator[tuple[str, str]]:
+    words = ["evaluate"] if result.command == "evaluate" else []
+    again = {name: value for name, value in options.given.items() if name not in _NOT_REPEATED}
+    if result.folder:
+        yield "Read the report", str(near(result.folder) / "report.html")
+    if result.status != "finished":
+        purpose = "Run it" if result.status == "planned" else "Go on from the stored runs"
+        kept = {"out": options.given["out"]} if "out" in options.given else {}
+        yield purpose, _command(words, again | kept)
+    elif result.proxy:
+        yield "Measure a real agent", _command(words, again | {"hosts": ["claude-code"]})
+    elif words and any(row.passed is False for row in result.queries):
+        shared = {name: value for name, value in again.items() if name not in flags.EVALUATING}
+        yield "Look for better wording", _command([], shared)
+    if result.confirmation and result.verdict == "inconclusive":
+        if runs := result.confirmation.more_runs:
+            yield "Decide with more runs", _command([], again | {"confirm_runs": runs})
+        if result.confirmation.more_queries:
+            yield "Add fresh test queries", f"{PROGRAM} draft-queries --help"
+    if result.edits and result.folder:
+        yield "Apply it", shlex.join([PROGRAM, "apply", str(near(result.folder))])
+
+
+def _command(words: list[str], given: dict[str, object]) -> str:
+    line = [PROGRAM, *words, *([str(given["path"])] if "path" in given else [])]
+    for name, flag in flags.FLAGS.items():
+        value = given.get(name, [])
+        for item in value if isinstance(value, list) else [value]:
+            line += [flag.flag] if item is True else [flag.flag, str(item)]
+    return shlex.join(line)

@@ -1,0 +1,130 @@
+"""The sections about skills in each other's company."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from optimizer.model.result import HostResult, Rate, Result, Theft
+from optimizer.report import phrases
+from optimizer.report.blocks import Block, Item, Section, first, table
+
+_FIGURES = {
+    "any_skill": "Runs that load any skill",
+    "entry_first": "Runs that load the entry point first",
+    "specialised": "Runs that reach a specialised skill",
+    "recall": "Recall",
+    "precision": "Precision",
+}
+_QUERIES_QUOTED = 3
+
+
+class Standing(NamedTuple):
+    """One skill's queries, over all hosts."""
+
+    skill: str | None
+    passed: int
+    answered: int
+    gained: int
+    lost: int
+    edited: bool
+
+    @property
+    def share(self) -> float:
+        return self.passed / self.answered if self.answered else 1
+
+
+def standings(result: Result) -> list[Standing]:
+    """The worst first."""
+    answered = Counter(row.skill for row in result.queries if row.passed is not None)
+    passed = Counter(row.skill for row in result.queries if row.passed)
+    gained = Counter(change.skill for change in result.gained)
+    lost = Counter(change.skill for change in result.lost)
+    edited = {edit.skill for edit in result.edits or result.unconfirmed_edits}
+    found = [
+        Standing(name, passed[name], answered[name], gained[name], lost[name], name in edited)
+        for name in dict.fromkeys(row.skill for row in result.queries)
+    ]
+    return sorted(found, key=lambda standing: standing.share)
+
+
+def skills(result: Result, limit: int) -> Section:
+    rows = [
+        (
+            found.skill or "(no skill)",
+            f"{found.passed}/{found.answered}",
+            str(found.gained or ""),
+            str(found.lost or ""),
+            "edited" if found.edited else "",
+        )
+        for found in standings(result)
+    ]
+    blocks = table(("Skill", "Passing", "Gained", "Lost", ""), rows, limit)
+    return Section("Skills, the weakest first", blocks if len(result.skills) > 1 else [])
+
+
+def fit(result: Result) -> Section:
+    if (found := result.fit) is None:
+        return Section("Budget", [])
+    sizes = (
+        f"The descriptions have {found.before:,} characters, and the budget is {found.budget:,}."
+    )
+    if not found.fits:
+        outcome = f"They do not fit: the closest without harm is {found.after:,}."
+    elif found.after != found.before:
+        outcome = f"With the edits they fit, at {found.after:,}."
+    else:
+        outcome = "They fit."
+    return Section("Budget", [f"{sizes} {outcome}"])
+
+
+def ranked_thefts(result: Result) -> list[Theft]:
+    return sorted(result.thefts, key=lambda theft: -len(theft.queries))
+
+
+def describe_theft(theft: Theft) -> str:
+    number = phrases.queries(len(theft.queries))
+    whose = f"{number} of {theft.owner}" if theft.owner else f"{number} meant for no skill"
+    if theft.candidate:
+        return f"Blocked {theft.candidate}: with it, {theft.taker} would load on {whose}"
+    return f"{theft.taker} loads on {whose}"
+
+
+def thefts(result: Result, limit: int) -> Section:
+    blocks: list[Block] = []
+    for blocked in (True, False):
+        items = [
+            Item(describe_theft(theft), [*map(phrases.quoted, theft.queries[:_QUERIES_QUOTED])])
+            for theft in ranked_thefts(result)
+            if bool(theft.candidate) == blocked
+        ]
+        blocks += first(items, limit)
+    return Section("Who takes whose queries", blocks)
+
+
+def figure_rows(result: Result, host: HostResult) -> list[tuple[str, Rate, Rate | None]]:
+    after = host.figures_after if result.edits or result.unconfirmed_edits else None
+    return [
+        (label, before, getattr(after, name, None))
+        for name, label in _FIGURES.items()
+        if (before := getattr(host.figures_before, name, None)) and before.total
+    ]
+
+
+def routing(result: Result) -> Section:
+    blocks: list[Block] = []
+    for host in result.hosts:
+        figures = figure_rows(result, host)
+        rows = [
+            (name, phrases.rate(before), phrases.rate(after)) for name, before, after in figures
+        ]
+        name = phrases.short_host(host.host) if len(result.hosts) > 1 else ""
+        led = any(after for _, _, after in figures)
+        blocks += table((name, "Before" if led else "Now", "After"), rows, len(rows))
+        if host.figures_before and (orders := host.figures_before.load_orders[:4]):
+            listed = ", ".join(f"{phrases.load_order(order)} ({runs})" for order, runs in orders)
+            blocks.append(f"Commonest load orders{' before' if led else ''}: {listed}.")
+    return Section("Routing", blocks)
+
+
+def skipped(result: Result, limit: int) -> Section:
+    items = [Item(f"{found.name}: {found.reason}") for found in result.skipped]
+    return Section(f"{phrases.count(len(items), 'skill')} skipped", first(items, limit))

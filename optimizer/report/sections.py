@@ -1,0 +1,264 @@
+"""The sections of a report on one run, in reading order."""
+
+from collections import Counter
+from typing import NamedTuple
+
+from optimizer.model.result import CandidateRecord, Change, QueryRow, Result, Score, Test
+from optimizer.report import collection_sections, phrases
+from optimizer.report.blocks import Block, Item, Section, first, table
+from optimizer.report.text import one_line
+
+
+class Room(NamedTuple):
+    """How much of each long list a view shows."""
+
+    edits: int
+    items: int
+    rows: int
+
+
+def all_sections(result: Result, room: Room, *, folder: str = "") -> list[Section]:
+    """`folder` goes before the path of each trace."""
+    return [
+        edits(result, room),
+        scores(result),
+        collection_sections.fit(result),
+        collection_sections.skills(result, room.rows),
+        changes(result, room.items),
+        failures(result, room, folder),
+        unsteady(result, room.items),
+        candidates(result, room),
+        confirmation(result, room.items),
+        collection_sections.thefts(result, room.items),
+        collection_sections.routing(result),
+        comparisons(result, room.items),
+        collection_sections.skipped(result, room.items),
+        notes(result, room.rows),
+        spending(result),
+    ]
+
+
+def edits_title(result: Result) -> str:
+    return "Proposed" if result.edits else "Not confirmed, so not proposed"
+
+
+def edits(result: Result, room: Room) -> Section:
+    found = result.edits or result.unconfirmed_edits
+    blocks: list[Block] = list(found[: room.edits])
+    rest = [
+        (
+            edit.skill,
+            phrases.SLOT_KINDS[edit.kind],
+            f"{len(edit.before):,} to {len(edit.after):,}",
+            "" if edit.measured else "unmeasured",
+        )
+        for edit in found[room.edits :]
+    ]
+    if rest:
+        diff = "proposed.diff" if result.edits else "unconfirmed.diff"
+        blocks.append(f"{diff} holds {phrases.count(len(rest), 'more edit')}:")
+        blocks += table(("Skill", "Text", "Characters", ""), rest, room.rows)
+    return Section(edits_title(result), blocks)
+
+
+def has_leader(result: Result) -> bool:
+    return bool(result.edits or result.unconfirmed_edits or result.gained or result.lost)
+
+
+def score_groups(result: Result) -> list[tuple[str, list[tuple[str, Score]]]]:
+    """Each host's name and its scores by split. The name is empty if there is only one."""
+    groups = [
+        (
+            phrases.short_host(host.host) if len(result.hosts) > 1 else "",
+            [*host.scores.items(), *([("all", host.overall)] if len(host.scores) != 1 else [])],
+        )
+        for host in result.hosts
+    ]
+    measured = [
+        (name, [(split, s) for split, s in found if s.before_rate and s.before_rate.total])
+        for name, found in groups
+    ]
+    return [(name, found) for name, found in measured if found]
+
+
+def scores(result: Result) -> Section:
+    led = has_leader(result)
+    rows = [
+        (
+            host,
+            split,
+            phrases.rate(score.before_rate),
+            phrases.rate(score.after_rate) if led else "",
+        )
+        for host, found in score_groups(result)
+        for split, score in found
+    ]
+    header = ("Host", "Split", "Before" if led else "Passing", "After")
+    return Section("Queries that pass (95% interval)", table(header, rows, len(rows)))
+
+
+def changes(result: Result, limit: int) -> Section:
+    def describe(change: Change, gained: bool) -> str:
+        loads = "now loads" if change.should_trigger == gained else "no longer loads"
+        what = f"{change.skill} {loads}" if change.skill else f"a skill {loads}"
+        return f"{phrases.quoted(change.query)} ({_place(result, change)}{what})"
+
+    lost = [Item(f"Lost {describe(change, False)}", mark="x") for change in result.lost]
+    gained = [Item(f"Gained {describe(change, True)}", mark="+") for change in result.gained]
+    title = f"{phrases.queries(len(gained))} gained, {len(lost):,} lost"
+    return Section(title, first(lost, limit) + first(gained, limit))
+
+
+def failures(result: Result, room: Room, folder: str) -> Section:
+    gained = {(change.query, change.skill, change.host) for change in result.gained}
+    rows = [
+        row
+        for row in result.queries
+        if row.passed is False and (row.query, row.skill, row.host) not in gained
+    ]
+    advised: set[str] = set()
+    items = []
+    for row in rows[: room.items]:
+        details = [f"{_place(result, row)}{explain(row)}"]
+        if row.advice and row.advice not in advised:
+            advised.add(row.advice)
+            details.append(row.advice)
+        if row.trace:
+            details.append(f"trace: {folder}{row.trace}")
+        items.append(Item(phrases.quoted(row.query), details, "x"))
+    blocks: list[Block] = [*items]
+    if len(rows) > room.items:
+        causes = Counter(phrases.CAUSES[row.cause] for row in rows if row.cause).most_common()
+        tally = ", ".join(f"{number:,} {cause}" for cause, number in causes)
+        blocks.append(f"... and {len(rows) - room.items:,} more in report.html. In all: {tally}.")
+    verb = "still failing" if has_leader(result) else "failing"
+    return Section(f"{phrases.queries(len(rows))} {verb}", blocks)
+
+
+def explain(row: QueryRow) -> str:
+    """How a query fared, why, and what loaded."""
+    if row.passed is None:
+        return f"no answer, {phrases.count(row.errors, 'error')}"
+    cause = phrases.CAUSES[row.cause] if row.cause else "passes" if row.passed else "fails"
+    if row.rival:
+        rival = f"{row.rival} ({row.relation})" if row.relation else row.rival
+        taken = row.cause == "taken_by_other"
+        cause = f"taken by {rival}" if taken else f"{cause}, rival {rival}"
+    runs = f"{row.skill or 'a skill'} loaded in {row.triggers} of {phrases.count(row.runs, 'run')}"
+    order = f"; load order: {phrases.load_order(row.loaded)}" if row.loaded else ""
+    return f"{cause}; {runs}{order}"
+
+
+def unsteady(result: Result, limit: int) -> Section:
+    flaky = [
+        Item(
+            f"Flaky {phrases.quoted(row.query)} ({_place(result, row)}"
+            f"{row.skill or 'a skill'} loaded in {row.triggers} of {row.runs} runs)"
+        )
+        for row in result.queries
+        if row.flaky
+    ]
+    unanswered = [
+        Item(
+            f"Unanswered {phrases.quoted(row.query)} ({_place(result, row)}"
+            f"{phrases.count(row.errors, 'error')}, not counted as a miss)"
+        )
+        for row in result.queries
+        if row.passed is None and row.errors
+    ]
+    return Section("Flaky or unanswered", first(flaky, limit) + first(unanswered, limit))
+
+
+def candidates(result: Result, room: Room) -> Section:
+    found = result.candidates
+    if len(result.skills) > 1 or len(found) > room.rows:
+        statuses = Counter(record.status for record in found).most_common()
+        tally = ", ".join(f"{number:,} {status}" for status, number in statuses)
+        return Section("Candidates", [f"{len(found):,} tried: {tally}."] if found else [])
+    return Section("Candidates", [Item(_progress(record)) for record in found])
+
+
+def _progress(record: CandidateRecord) -> str:
+    rates = (("train", record.train), ("validation", record.validation))
+    figures = [f"{name} {rate.count}/{rate.total}" for name, rate in rates if rate and rate.total]
+    if record.overfits:
+        figures.append("overfits")
+    facts = ", ".join([f"by {phrases.short_host(record.origin)}", *figures])
+    reason = f": {one_line(record.reason, 300)}" if record.reason else ""
+    return f"{record.id} ({facts}) {record.status}{reason}"
+
+
+def confirmation(result: Result, limit: int) -> Section:
+    found = result.confirmation
+    if found is None or not found.tests:
+        return Section("Confirmation", [])
+    tests = [Item(describe_test(test), mark="+" if test.passed else "x") for test in found.tests]
+    blocks = first(tests, limit)
+    attempt = f", over this and {found.attempt - 1} earlier tries" if found.attempt > 1 else ""
+    blocks.append(f"The chance of any false claim is at most {found.error_rate * 100:g}%{attempt}.")
+    return Section("Confirmation on fresh runs", blocks)
+
+
+def describe_test(test: Test) -> str:
+    these = test.claim == "these_queries"
+    claim = "Better on these queries" if these else "Better on unseen queries"
+    unit = f"runs right on {phrases.queries(test.queries)}" if these else "test queries pass"
+    return (
+        f"{claim}{f' for {test.skill}' if test.skill else ''}: "
+        f"{'confirmed' if test.passed else 'not shown'}. {test.before.count}/{test.before.total} "
+        f"before, {test.after.count}/{test.after.total} after ({unit}); p = {test.p_value:.2g}, "
+        f"needs {test.level:.2g} or less"
+    )
+
+
+def comparisons(result: Result, limit: int) -> Section:
+    now = {host.host: host.overall.before_rate for host in result.hosts}
+    rows = [
+        (
+            found.label,
+            phrases.short_host(found.host) if len(now) > 1 else "",
+            phrases.rate(found.rate),
+            phrases.rate(now.get(found.host)),
+            f"{len(found.gained):,}",
+            f"{len(found.lost):,}",
+        )
+        for found in result.comparisons
+    ]
+    lost = [
+        Item(f"{phrases.quoted(query)} passes there ({found.label}), and fails here", mark="x")
+        for found in result.comparisons
+        for query in found.lost
+    ]
+    header = ("Compared with", "Host", "There", "Here", "Gained", "Lost")
+    return Section("Side by side", table(header, rows, len(rows)) + first(lost, limit))
+
+
+def notes(result: Result, limit: int) -> Section:
+    return Section("Notes", first([Item(note) for note in result.notes], limit))
+
+
+def warnings(result: Result, limit: int) -> Section:
+    return Section("Warnings", first([Item(warning) for warning in result.warnings], limit))
+
+
+def spending(result: Result) -> Section:
+    runs, spend = result.runs, result.spend
+    parts = [f"{phrases.count(runs.launched, 'run')} launched", f"{runs.reused:,} reused"]
+    parts.append(phrases.count(runs.errors, "error"))
+    if spend.model_calls:
+        parts.append(phrases.count(spend.model_calls, "rewriter call"))
+    parts.append("cost unknown" if spend.cost is None else phrases.money(spend.cost))
+    blocks: list[Block] = [f"{', '.join(parts)}, {phrases.duration(spend.seconds)}."]
+    if spend.input_tokens:
+        cached = phrases.percent(spend.cache_read_tokens / spend.input_tokens)
+        blocks.append(
+            f"Tokens: {spend.input_tokens:,} in, {spend.output_tokens:,} out. "
+            f"Cache hits: {spend.cache_read_tokens:,} tokens, {cached} of the input."
+        )
+    blocks += [f"Host: {phrases.host_line(host)}" for host in result.hosts if not result.proxy]
+    return Section("Runs and money", blocks)
+
+
+def _place(result: Result, row: QueryRow | Change) -> str:
+    host = phrases.short_host(row.host) if len(result.hosts) > 1 else None
+    return "".join(f"{part}; " for part in (row.split, host) if part)
