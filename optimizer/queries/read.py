@@ -96,7 +96,7 @@ def gather(
         named = reader.named(file, asked[0] if len(asked) == 1 else None)
         if named.error:
             raise named.error
-        covered = set(asked) or _spoken_of([named])
+        covered = set(asked) or spoken_of([named])
         return [named], [reader.beside(s) for s in collection.skills if s.name not in covered]
 
     beside = [reader.beside(skill) for skill in collection.skills]
@@ -117,7 +117,7 @@ def gather(
     return main, [root, *others]
 
 
-def _spoken_of(sources: list[Source]) -> set[str]:
+def spoken_of(sources: list[Source]) -> set[str]:
     queries = [row.query for source in sources for row in source.rows]
     return {name for query in queries for name in query.expected | query.forbidden}
 
@@ -128,7 +128,7 @@ def _problems(
     """Why each skill that cannot be worked on cannot."""
     queries = {row.query.id: row.query for source in main for row in source.rows}
     balance = Balance(queries.values(), collection)
-    spoken = _spoken_of(main)
+    spoken = spoken_of(main)
     homes = {source.home: source for source in main}
     problems = {}
     for name in names:
