@@ -1,0 +1,189 @@
+"""Behavior evaluations: does an agent do better work with the instructions than without?"""
+
+import asyncio
+import re
+import tempfile
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from optimizer.api.hooks import Hooks
+from optimizer.api.session import Session, open_session
+from optimizer.behavior.arms import Setup, refuse_exposure, set_up_arms
+from optimizer.behavior.cases import CaseFile, read_cases
+from optimizer.behavior.evaluation import MAX_TURNS, Evaluation
+from optimizer.behavior.grading import NO_GRADER
+from optimizer.behavior.iterations import new_iteration, read_history
+from optimizer.behavior.subject import read_subject
+from optimizer.behavior.verdict import conclude
+from optimizer.config import STATE_FOLDER, RunSpec, parse_spec
+from optimizer.errors import CapReachedError, HostError, InputError
+from optimizer.model.behavior import BehaviorResult
+from optimizer.model.result import Status
+from optimizer.providers.base import TextModel
+from optimizer.redact import redact
+from optimizer.report.behavior_files import write_iteration
+from optimizer.report.phrases import count
+
+CAPABLE_HOSTS = (
+    "claude-code, codex, gemini, opencode, anthropic:MODEL, openai:MODEL or command:LINE"
+)
+_RESUME = "The same command goes on from the stored runs."
+
+
+async def evaluate_behavior(spec: RunSpec, hooks: Hooks = Hooks()) -> BehaviorResult:  # noqa: B008
+    """Run the cases with the instructions and against `spec.baseline`, and write an iteration.
+
+    InputError, and HostError before any run, are raised. A cap, a host's failure, cancellation
+    and a declined plan come back as the result's `status`.
+    """
+    subject = read_subject(spec)
+    cases_file = (spec.cases or subject.require_cases()).absolute()
+    case_file = read_cases(cases_file, subject.folder)
+    refuse_exposure(subject, cases_file, spec.state)
+    if any(parse_spec(host).kind == "local" for host in spec.hosts):
+        raise InputError(
+            "local only estimates which skill loads, and cannot do a case's work. "
+            f"Name a --host that can: {CAPABLE_HOSTS}."
+        )
+    _require_gradable(spec, case_file)
+    out = spec.out or STATE_FOLDER / "behavior" / re.sub(r"[^\w.-]", "-", subject.name)
+    history = read_history(out, subject.name, case_file.cases)
+    assertions = sum(len(case.assertions) for case in case_file.cases)
+    hooks.on_notice(
+        f"Read {count(len(case_file.cases), 'case')} with {count(assertions, 'assertion')} "
+        f"from {cases_file}"
+    )
+
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        setups = set_up_arms(spec, subject, cases_file, Path(scratch))
+        scope = [f"behavior of {subject.name}"]
+        async with open_session(spec, hooks, skills=scope, real_loads=True) as session:
+            for warning in _warnings(session, setups, case_file):
+                session.warn(warning)
+            evaluation = Evaluation(
+                session.runner,
+                session.hosts,
+                setups,
+                case_file,
+                await open_grader(session, case_file),
+                runs=spec.runs,
+                allow_shell=spec.allow_shell,
+                max_turns=spec.max_turns if "max_turns" in spec.model_fields_set else MAX_TURNS,
+            )
+            plan = await evaluation.plan()
+            result = BehaviorResult(
+                status="planned",
+                headline="Nothing was run.",
+                subject=subject.name,
+                baseline=spec.baseline or "none",
+                baseline_arm=setups[1].arm,
+                cases=case_file.cases,
+                feedback=history.feedback,
+                warnings=tuple(session.warnings),
+                plan=plan,
+                started_at=datetime.now(UTC),
+            )
+            if spec.dry_run or (plan.paid and not hooks.approve(plan)):
+                return result
+            _require_writable(out)
+            result = await _run_to_the_end(session, evaluation, result)
+
+    result = conclude(result, history.last, spec)
+    number, folder = new_iteration(out)
+    result = result.model_copy(update={"iteration": number, "folder": str(folder)})
+    works = list(evaluation.finished().values())
+    return write_iteration(result, folder, works, skill_creator=spec.skill_creator_names)
+
+
+def grader_spec(spec: RunSpec) -> str | None:
+    """`--grader`, or else the first host that is also a model."""
+    models = (host for host in spec.hosts if parse_spec(host).kind not in ("command", "local"))
+    chosen = spec.grader or next(models, None)
+    if chosen == "local":
+        raise InputError(f"local cannot grade. Name a --grader that can: {CAPABLE_HOSTS}.")
+    return None if chosen == "none" else chosen
+
+
+async def open_grader(session: Session, case_file: CaseFile) -> TextModel | None:
+    chosen = grader_spec(session.spec)
+    if not case_file.sentences:
+        return None
+    if chosen is None:
+        session.warn(f"{count(case_file.sentences, 'assertion')} will be ungraded. {NO_GRADER}")
+        return None
+    return await session.open_model(chosen)
+
+
+def _require_gradable(spec: RunSpec, case_file: CaseFile) -> None:
+    grader = grader_spec(spec)
+    if spec.gate is None and spec.fail_under is None:
+        return
+    if not any(case.assertions for case in case_file.cases):
+        raise InputError(
+            f"{case_file.path}: a gate needs assertions, and there are none. Add some."
+        )
+    if case_file.sentences and grader is None and spec.grader is None:
+        raise InputError(
+            f"{case_file.path}: a gate would pass without grading its sentences. Name a model "
+            "with --grader, or gate on the scripted assertions alone with --grader none."
+        )
+
+
+def _require_writable(out: Path) -> None:
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out).close()
+    except OSError as error:
+        raise InputError(
+            f"Cannot write in {out}: {error.strerror}. Name another folder with --out."
+        ) from None
+
+
+def _warnings(session: Session, setups: Sequence[Setup], case_file: CaseFile) -> list[str]:
+    change, baseline = setups
+    warnings = [*change.collection.warnings, *case_file.warnings]
+    if change.digest == baseline.digest:
+        warnings.append(f"The baseline is the same as today's {baseline.subject}.")
+    for host in session.hosts if change.target else ():
+        if all(listed.name != change.target for listed in host.listing(change.collection)):
+            warnings.append(
+                f"{host.info.label} does not list {change.target}, so its agent cannot find it. "
+                "--inline puts the instructions in the prompt."
+            )
+    return warnings
+
+
+async def _run_to_the_end(
+    session: Session, evaluation: Evaluation, result: BehaviorResult
+) -> BehaviorResult:
+    planned = result.plan.max_runs if result.plan else 0
+    runner = session.runner
+    runner.on_run = lambda: session.report_progress("Cases", planned - runner.counts.launched)
+    status: Status = "finished"
+    stopped = None
+    try:
+        await evaluation.run()
+    except CapReachedError as cap:
+        status, stopped = "capped", f"{cap} {_RESUME}"
+    except HostError as failure:
+        status, stopped = "host_failed", redact(str(failure))
+    except asyncio.CancelledError:
+        status, stopped = "interrupted", f"Interrupted. {_RESUME}"
+    await runner.abort()
+
+    if omitted := [n for work in evaluation.finished().values() for n in work.outputs.omitted]:
+        session.warn(
+            f"{count(len(omitted), 'output file')}, such as {omitted[0]}, could not be kept or "
+            "searched: links, and files past the limits, are left out."
+        )
+    return result.model_copy(
+        update={
+            "status": status,
+            "stopped": stopped,
+            "case_runs": evaluation.case_runs(),
+            "warnings": tuple(session.warnings),
+            "runs": runner.counts,
+            "spend": session.spend(),
+        }
+    )

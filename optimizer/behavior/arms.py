@@ -1,0 +1,137 @@
+"""What an agent is given in each arm."""
+
+from collections.abc import Collection as Group
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from optimizer import files
+from optimizer.behavior.iterations import is_iteration
+from optimizer.behavior.subject import Subject, read_old_version, references
+from optimizer.behavior.workspace import Inputs, as_text, digests, files_under
+from optimizer.config import STATE_FOLDER, RunSpec
+from optimizer.errors import InputError
+from optimizer.hosts.staging import NEVER_STAGED, holds_answers, supporting_files
+from optimizer.model.base import fingerprint
+from optimizer.model.behavior import Arm
+from optimizer.model.collection import Collection, Instructions, Skill
+
+MAX_INLINE_CHARS = 400_000
+# Skills and instructions reach the agent through the host, so that each arm has its own.
+_NOT_COPIED = {STATE_FOLDER.name, "evals", ".claude", ".agents", ".codex", ".gemini", ".opencode"}
+_INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
+
+
+@dataclass(frozen=True)
+class Setup:
+    arm: Arm
+    subject: str
+    collection: Collection
+    target: str | None
+    """The skill that the agent has to find, if there is one."""
+    preamble: str
+    """What comes before each case's prompt."""
+    project: Inputs
+    """The files that every workspace starts with."""
+    digest: str
+    """A hash of all that the agent can see, apart from the case."""
+
+
+def set_up_arms(spec: RunSpec, subject: Subject, cases_file: Path, scratch: Path) -> list[Setup]:
+    """The change, then its baseline. A version from git is written below `scratch`."""
+    baseline = (spec.baseline or "none").strip()
+    old, hidden = None, [cases_file]
+    if baseline.lower() != "none":
+        old = read_old_version(subject, baseline, scratch)
+        hidden.append(old.path)
+        # The old version may lie beside the new one, under another name. It is no sibling.
+        others = tuple(s for s in subject.company.skills if not s.path.samefile(old.path))
+        subject = replace(subject, company=subject.company.model_copy(update={"skills": others}))
+    project = project_files(spec, subject, hidden)
+    return [
+        set_up("with_change", subject, subject.file, project, spec.inline),
+        set_up("old_version" if old else "without_change", subject, old, project, spec.inline),
+    ]
+
+
+def set_up(
+    arm: Arm, subject: Subject, version: Skill | Instructions | None, project: Inputs, inline: bool
+) -> Setup:
+    """An arm with one version of the subject, or with none."""
+    collection, target, preamble = subject.company, None, ""
+    if version and inline:
+        preamble = _inlined(version)
+    elif isinstance(version, Skill):
+        skills = tuple(sorted((*collection.skills, version), key=lambda skill: skill.name))
+        collection, target = collection.model_copy(update={"skills": skills}), version.name
+    elif version:
+        collection = collection.model_copy(update={"instructions": (version,)})
+    if version and not inline and not (isinstance(version, Skill) and version.kind == "skill"):
+        project = {**project, **references(version)}
+
+    contents = [
+        (skill.body, digests(dict(supporting_files(skill))) if skill.kind == "skill" else None)
+        for skill in (*collection.skills, *collection.catalog)
+    ]
+    digest = fingerprint(collection.digest, contents, preamble, digests(project))
+    return Setup(arm, subject.name, collection, target, preamble, project, digest)
+
+
+def project_files(spec: RunSpec, subject: Subject, hidden: Group[Path]) -> Inputs:
+    """The files of `--workspace`, without what would give one arm the other's text, or answers."""
+    if spec.workspace is None:
+        return {}
+    root = spec.workspace.resolve()
+    if not root.is_dir():
+        raise InputError(
+            f"{spec.workspace}: the workspace is not a folder. Name a project's folder."
+        )
+    unwanted = {path.resolve() for path in (*hidden, subject.file.path)}
+    unwanted |= {root / name for name in _INSTRUCTION_FILES}
+    state = Path(spec.state).resolve()
+
+    def skip(path: Path) -> bool:
+        return (
+            path in unwanted
+            or path.name in _NOT_COPIED
+            or (path.parent == state.parent and path.name.startswith(state.name))
+            or path.is_symlink()
+            or is_iteration(path)
+            or holds_answers(path.name)
+            or (path / "SKILL.md").exists()
+        )
+
+    return {name: path for name, path in files_under(root, skip).items() if path.is_file()}
+
+
+def refuse_exposure(subject: Subject, cases_file: Path, state: str | Path) -> None:
+    """A skill's files are installed with it, and must hold neither assertions nor outputs."""
+    skill = subject.file
+    if not isinstance(skill, Skill) or skill.kind != "skill":
+        return
+    if any(file.samefile(cases_file) for _, file in supporting_files(skill)):
+        raise InputError(
+            f"{cases_file} would be installed with the skill, and show the agent the assertions. "
+            f"Move it to {subject.folder / 'evals'}."
+        )
+    database = Path(state).resolve()
+    if "://" not in str(state) and database.is_relative_to(subject.folder.resolve()):
+        folders = database.relative_to(subject.folder.resolve()).parts[:-1]
+        if not {*NEVER_STAGED, "evals"} & set(folders):
+            raise InputError(
+                f"{state} would be installed with the skill, and show the agent earlier outputs. "
+                "Name a --state outside the skill's folder."
+            )
+
+
+def _inlined(version: Skill | Instructions) -> str:
+    parts = [version.body if isinstance(version, Skill) else version.text]
+    for name, path in references(version).items():
+        if text := as_text(files.read_bytes(path)):
+            parts.append(f"The instructions come with the file {name}:\n\n{text}")
+    text = "\n\n".join(part.strip() for part in parts)
+    if len(text) > MAX_INLINE_CHARS:
+        raise InputError(
+            f"{version.path}: with its references it is past the limit of {MAX_INLINE_CHARS:,} "
+            "characters for --inline. Leave that option out."
+        )
+    return f"Follow these instructions.\n\n<instructions>\n{text}\n</instructions>\n\n"

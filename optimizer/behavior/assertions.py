@@ -1,0 +1,203 @@
+"""Read one assertion as its author wrote it."""
+
+import shlex
+from pathlib import PureWindowsPath
+from typing import Annotated, Any, Literal, cast
+
+import regex
+from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
+
+from optimizer.errors import InputError
+from optimizer.model.base import Frozen
+from optimizer.model.behavior import Assertion, AssertionType
+
+_CLAIMS = {
+    "contains": "contains",
+    "not_contains": "does not contain",
+    "regex": "matches",
+    "not_regex": "does not match",
+    "file_exists": "has the file",
+    "not_file_exists": "has no file",
+    "tool_used": "used the tool",
+    "not_tool_used": "did not use the tool",
+    "skill_used": "loaded the skill",
+    "not_skill_used": "did not load the skill",
+}
+_TYPES = (*_CLAIMS, "valid_json", "row_count", "command", "sentence")
+_TEXT_KEYS = ("text", "assertion", "description", "name")
+_IGNORED_KEYS = ("id", "comment", "notes")
+_MAX_REPEATS = 1_000_000  # `regex` unrolls counted repeats as it compiles, with no timeout
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+def _lowered(value: object) -> object:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+class _Written(Frozen):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    type: str = ""
+    value: Annotated[list[Annotated[str, Field(min_length=1)]], BeforeValidator(_listed)] = []
+    file: str | None = Field(None, min_length=1)
+    ignore_case: bool = False
+    min: int | None = Field(None, ge=0)
+    max: int | None = Field(None, ge=0)
+    signal: Annotated[Literal["uptake", "result"], BeforeValidator(_lowered)] = "result"
+
+
+def plain_name(name: str) -> str:
+    """`Expected Output`, `expected-output` and `expectedOutput` are all `expected_output`."""
+    return regex.sub(r"[\s-]+|(?<=[a-z])(?=[A-Z])", "_", name.strip()).lower()
+
+
+def plain_keys(row: dict[str, Any], where: str) -> dict[str, Any]:
+    """The row under plain names, without its nulls."""
+    fields = {plain_name(key): value for key, value in row.items()}
+    if len(fields) < len(row):
+        raise InputError(f"{where}: one key is given twice, in two spellings. Keep one.")
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def inner_path(path: str, where: str) -> str:
+    """`path` with forward slashes, if it stays inside the folder that it is relative to."""
+    parsed = PureWindowsPath(path.strip())  # it knows both kinds of slash and of root
+    if parsed.anchor or ".." in parsed.parts or not parsed.parts or "\0" in path:
+        raise InputError(
+            f"{where}: the path {path!r} does not lead into its folder. "
+            "Write a relative path without '..'."
+        )
+    return parsed.as_posix()
+
+
+def read_assertion(row: object, where: str) -> Assertion:
+    if isinstance(row, str):
+        return Assertion(text=row.strip(), type="sentence")
+    if not isinstance(row, dict):
+        raise InputError(
+            f'{where}: write a sentence, or an object such as {{"type": "contains", "value": "x"}}.'
+        )
+    fields = plain_keys(row, where)
+    text = next((str(fields[key]).strip() for key in _TEXT_KEYS if fields.get(key)), "")
+    written = _validate(fields, where)
+    name = plain_name(written.type)
+
+    # Authors label their sentences with types of their own, such as "qualitative".
+    if text and name not in _TYPES and not written.value:
+        name = "sentence"
+    if name not in _TYPES:
+        cause = f"the type {written.type!r} is not known" if name else 'it has no "type"'
+        raise InputError(f"{where}: {cause}. Use one of {', '.join(_TYPES)}.")
+    kind = cast(AssertionType, name.removeprefix("not_"))
+
+    values, file = tuple(written.value), written.file
+    if kind in ("file_exists", "valid_json") and file:
+        values, file = (*values, file), None
+    if kind == "sentence":
+        text, values = " ".join(values) or text, ()
+    if not (values or kind in ("valid_json", "row_count") or (kind == "sentence" and text)):
+        raise InputError(f'{where}: {name} needs a "value". Add one.')
+    if file and kind not in ("contains", "regex", "row_count"):
+        raise InputError(f'{where}: {name} takes no "file". Remove it.')
+
+    rows: tuple[int, int | None] = (0, None)
+    if kind == "row_count":
+        rows, values = _row_bounds(written, where), ()
+    elif written.min is not None or written.max is not None:
+        raise InputError(f'{where}: only row_count takes "min" and "max". Remove them.')
+    elif kind in ("file_exists", "valid_json"):
+        values = tuple(inner_path(value, where) for value in values)
+    elif kind == "command":
+        values = _arguments(values, where)
+    elif kind == "regex":
+        for pattern in values:
+            _check_pattern(pattern, where)
+
+    assertion = Assertion(
+        text=text,
+        type=kind,
+        values=values,
+        negated=name.startswith("not_"),
+        file=file and inner_path(file, where),
+        ignore_case=written.ignore_case,
+        min_rows=rows[0],
+        max_rows=rows[1],
+        signal=written.signal,
+    )
+    return assertion.model_copy(update={"text": text or _claim(assertion, name)})
+
+
+def _validate(fields: dict[str, Any], where: str) -> _Written:
+    known = {key: fields[key] for key in fields if key not in (*_TEXT_KEYS, *_IGNORED_KEYS)}
+    try:
+        return _Written.model_validate(known)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = first["loc"][0]
+        if first["type"] == "extra_forbidden":
+            keys = ", ".join([*_Written.model_fields, "text"])
+            raise InputError(f"{where}: the key {key!r} is not known. Use {keys}.") from None
+        raise InputError(f"{where}: {key!r} is wrong ({first['msg']}). Correct it.") from None
+
+
+def _row_bounds(written: _Written, where: str) -> tuple[int, int | None]:
+    bounded = written.min is not None or written.max is not None
+    exact = "\n".join(written.value).strip()
+    if written.file and not bounded and regex.fullmatch(r"[0-9]{1,12}", exact):
+        return int(exact), int(exact)
+    least = written.min or 0
+    if written.file and bounded and not exact and (written.max is None or least <= written.max):
+        return least, written.max
+    raise InputError(
+        f'{where}: row_count needs a "file", and either a whole number as "value" or a range '
+        'as "min" and "max". Correct it.'
+    )
+
+
+def _arguments(values: tuple[str, ...], where: str) -> tuple[str, ...]:
+    try:
+        arguments = tuple(shlex.split(values[0])) if len(values) == 1 else values
+    except ValueError as error:
+        raise InputError(f"{where}: the command cannot be split ({error}). Correct it.") from None
+    if not arguments or {"|", "&&", "||", ">", "<", ";"} & set(arguments):
+        raise InputError(
+            f"{where}: a command is one program and its arguments, run without a shell. "
+            "Put pipes and redirections in a script."
+        )
+    return arguments
+
+
+def _check_pattern(pattern: str, where: str) -> None:
+    longest = max(map(int, regex.findall(r"\{([0-9]{1,12})[,}]", pattern)), default=1)
+    nested = 1
+    for count in regex.findall(r"\)\{([0-9]{1,12})[,}]", pattern):
+        nested *= max(1, int(count))
+    try:
+        if longest * nested > _MAX_REPEATS:
+            raise regex.error("its counted repeats are too large")
+        regex.compile(pattern)
+    except (regex.error, RecursionError) as error:
+        raise InputError(
+            f"{where}: {pattern!r} is not a usable regular expression ({error}). "
+            "Correct it, or use contains for plain text."
+        ) from None
+
+
+def _claim(assertion: Assertion, name: str) -> str:
+    if name == "command":
+        return f"`{shlex.join(assertion.values)}` succeeds"
+    if name == "valid_json":
+        return f"{' and '.join(assertion.values) or 'The reply'} is valid JSON"
+    if name == "row_count":
+        least, most = assertion.min_rows, assertion.max_rows
+        count = f"at least {least}" if most is None else f"{least} to {most}"
+        return f"{assertion.file} has {least if least == most else count} rows"
+    calls = name.endswith("_used")
+    joint = " or " if assertion.negated else " then " if calls else " and "
+    subject = "The agent" if calls else "The workspace" if "file" in name else "The output"
+    values = joint.join(f'"{value}"' for value in assertion.values)
+    manner = " in any case" if assertion.ignore_case else ""
+    return f"{assertion.file or subject} {_CLAIMS[name]} {values}{manner}"
