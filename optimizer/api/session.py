@@ -20,6 +20,7 @@ from optimizer.providers.base import TextModel
 from optimizer.providers.factory import open_model
 from optimizer.store.records import Store
 
+RESUME = "The same command goes on from the stored runs."
 _PROGRESS_SECONDS = 0.1
 
 

@@ -13,11 +13,13 @@ _CONTROL = "control"
 _BLAND_TEXT = "Miscellaneous notes."
 
 
-async def measure_original(meter: Meter, queries: Sequence[Query]) -> Tallies:
+async def measure_original(
+    meter: Meter, queries: Sequence[Query], *, control: bool = True
+) -> Tallies:
     """Positives go first, so that a dead host is found before the rest is paid for."""
     meter.stage = "Measuring the original"
     tallies = await meter.settle_all(meter.original, [query for query in queries if query.expected])
-    await together(_require_signal(meter, host, tallies) for host in meter.hosts)
+    await together(_require_signal(meter, host, tallies) for host in meter.hosts if control)
     tallies |= await meter.settle_all(meter.original, [q for q in queries if not q.expected])
     require_answers(tallies.values())
     return tallies

@@ -85,6 +85,11 @@ class Meter:
         most = self.repeats(host)
         return self.rule.runs_to_settle(query, 0, 0, most) if self.stop_early else most
 
+    def is_settled(self, tally: Tally) -> bool:
+        runs = len(tally.answered)
+        left = max(0, self.repeats(tally.host) - runs)
+        return not self.rule.runs_to_settle(tally.query, tally.right, runs, left)
+
     async def settle(self, host: str, scene: Scene, query: Query, phase: str = SEARCH) -> Tally:
         """Run a query until further repeats could not change whether it passes."""
         most, wanted = self.repeats(host), self.first_runs(host, query)

@@ -1,0 +1,69 @@
+"""The character budgets: for one text, for a map, and for a whole collection."""
+
+from collections.abc import Iterable
+
+from optimizer.config import RunSpec
+from optimizer.hosts.listing import description_room
+from optimizer.model.collection import Collection, Slot
+from optimizer.skills.edit import text_problem
+
+LONGEST_SAFE_TEXT = 1024
+_MAP_HEADROOM = 1024
+_LONGEST_GOAL = 300
+DESCRIPTION_KINDS = ("description", "agent")
+
+
+def counted_slots(collection: Collection, spec: RunSpec) -> list[Slot]:
+    """The descriptions that `--total-chars` covers."""
+    slots = [slot for slot in collection.slots if slot.kind == "description"]
+    if isinstance(spec.total_chars, str):
+        return [s for s in slots if spec.total_chars not in collection.by_name[s.skill].hidden_on]
+    return [slot for slot in slots if collection.focus in (None, slot.skill)]
+
+
+def total_budget(collection: Collection, spec: RunSpec) -> int | None:
+    if isinstance(spec.total_chars, str):
+        return description_room(spec.total_chars, collection, spec.listing_budget)
+    return spec.total_chars
+
+
+def is_over_budget(collection: Collection, spec: RunSpec) -> bool:
+    budget = total_budget(collection, spec)
+    return budget is not None and sum(len(s.text) for s in counted_slots(collection, spec)) > budget
+
+
+def slot_limits(collection: Collection, spec: RunSpec, editing: Iterable[Slot]) -> dict[str, int]:
+    """The longest text for each slot, such that any set of these edits keeps every budget."""
+    limits = {
+        slot.id: min(spec.max_chars, LONGEST_SAFE_TEXT)
+        if slot.kind in DESCRIPTION_KINDS
+        else max(_LONGEST_GOAL, len(slot.text))
+        for slot in editing
+    }
+
+    def share_out(slots: list[Slot], budget: int) -> None:
+        sharing = [slot for slot in slots if slot.id in limits]
+        spare = max(0, budget - sum(len(slot.text) for slot in slots))
+        for slot in sharing:
+            limits[slot.id] = min(limits[slot.id], len(slot.text) + spare // len(sharing))
+
+    if (budget := total_budget(collection, spec)) is not None:
+        share_out(counted_slots(collection, spec), budget)
+    for found in collection.maps:
+        goals = [collection.slot_by_id[route.slot] for route in found.routes if route.slot]
+        share_out(goals, spec.map_chars or sum(len(goal.text) for goal in goals) + _MAP_HEADROOM)
+    return limits
+
+
+def pins_in(text: str, spec: RunSpec) -> tuple[str, ...]:
+    plain = " ".join(text.casefold().split())
+    return tuple(pin for pin in spec.pins if " ".join(pin.casefold().split()) in plain)
+
+
+def objection(slot: Slot, text: str, limit: int, spec: RunSpec) -> str | None:
+    """Why a text may not be a candidate for a slot."""
+    if len(text) > limit:
+        return f"has {len(text)} characters, over its budget of {limit}"
+    if lost := set(pins_in(slot.text, spec)).difference(pins_in(text, spec)):
+        return f"leaves out the pinned phrase {min(lost)!r}"
+    return text_problem(slot, text)
