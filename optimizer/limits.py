@@ -11,3 +11,5 @@ MAX_ASSERTIONS = 200  # in one case
 MAX_OUTPUT_FILES = 1_000  # kept of one behavior run
 MAX_OUTPUT_BYTES = 20_000_000  # kept of one behavior run
 MAX_TRACE_CHARS = 100_000
+MAX_WORKSPACE_FILES = 20_000
+MAX_WORKSPACE_BYTES = 200_000_000
