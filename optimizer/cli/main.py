@@ -17,7 +17,10 @@ from optimizer.errors import OptimizerError
 COMMANDS = {
     MAIN_JOB: "run:optimize",
     "evaluate": "run:evaluate",
+    "check": "check:check",
+    "draft-queries": "draft:draft",
     "apply": "apply:apply",
+    "behavior": "behavior:behavior",
 }
 
 

@@ -6,6 +6,7 @@ import re
 from collections.abc import Set
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from optimizer.limits import MAX_QUERIES
 from optimizer.model.collection import Collection, Skill
@@ -130,20 +131,25 @@ def split_of(file: Path) -> str:
     return ""
 
 
-def fresh_files(path: Path) -> list[Path]:
-    """The files of fresh test queries that are read with this file or folder."""
-    folder, stem = _fresh_place(path)
-    name = re.compile(re.escape(stem) + r"\.test(-\d+)?\.json")
-    return sorted(file for file in folder.glob("*.test*.json") if name.fullmatch(file.name))
+def additions(path: Path) -> list[Path]:
+    """The files that `draft-queries` added to this file or folder. They are read with it."""
+    folder, stem = _place_of_additions(path)
+    name = re.compile(re.escape(stem) + r"\.(test|more)(-\d+)?\.json")
+    return sorted(file for file in folder.glob("*.*.json") if name.fullmatch(file.name))
 
 
-def next_fresh_file(path: Path) -> Path:
-    folder, stem = _fresh_place(path)
-    names = (f"{stem}.test{f'-{number}' * (number > 1)}.json" for number in itertools.count(1))
+def next_addition(path: Path, kind: Literal["test", "more"]) -> Path:
+    folder, stem = _place_of_additions(path)
+    names = (f"{stem}.{kind}{f'-{number}' * (number > 1)}.json" for number in itertools.count(1))
     return next(folder / name for name in names if not os.path.lexists(folder / name))
 
 
-def _fresh_place(path: Path) -> tuple[Path, str]:
+def usual_file(skill: Skill) -> Path:
+    """Where a new set goes. Subagents share a folder, so theirs carry their names."""
+    return skill.path.with_name(f"{bare_name(skill)}." * (skill.kind == "agent") + "queries.json")
+
+
+def _place_of_additions(path: Path) -> tuple[Path, str]:
     return (path, "queries") if path.is_dir() else (path.parent, path.stem)
 
 

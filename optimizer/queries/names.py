@@ -14,6 +14,15 @@ def bare_name(skill: Skill) -> str:
     return skill.name.rpartition(":")[2]
 
 
+def names_skill(text: str, name: str) -> bool:
+    """A name that is also an ordinary word counts only where it is used as a skill's."""
+    word = re.escape(name)
+    forms = [rf"[/$]{word}(?![/.]\w)", rf"[`'\"]?{word}[`'\"]? skill", rf"skill:? [`'\"]?{word}"]
+    if "-" in name:
+        forms.append(rf"{word}(?![/.]\w)")
+    return bool(re.search(rf"(?<![\w/.-])(?:{'|'.join(forms)})(?![\w-])", text, re.IGNORECASE))
+
+
 class Names:
     def __init__(self, collection: Collection) -> None:
         self.own = frozenset(skill.name for skill in collection.skills)

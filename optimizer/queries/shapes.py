@@ -95,7 +95,7 @@ def _headings(
         yield spellings.key(name), value, below
 
 
-def _keyed_by_skill(nests: dict[str, object], above: Heading, names: Names) -> set[str]:
+def _keyed_by_skill(nests: Mapping[str, object], above: Heading, names: Names) -> set[str]:
     if spellings.key(above.name) == "skills":
         return set(nests)
     free = {name for name in nests if not _is_structure(name)}

@@ -66,7 +66,7 @@ def load_workbook(path: Path) -> object:
                 )
         with warnings.catch_warnings(action="ignore"):  # about styles and drop-down lists
             for sheet in openpyxl.load_workbook(data, read_only=True, data_only=True).worksheets:
-                sheet.reset_dimensions()  # type: ignore[attr-defined]  # writers misstate them
+                sheet.reset_dimensions()  # writers misstate them
                 rows = filled(sheet.iter_rows(max_col=_MAX_COLUMNS, values_only=True))
                 top = list(islice(rows, _TITLE_ROWS))
                 if header := next(filter(_is_header, top), None):

@@ -98,7 +98,8 @@ class Sources:
     ) -> Source:
         source, pool = Source(path, home), Pool()
         read = self._rows(path, files, source.warnings)
-        for file in find.fresh_files(path):
+        added = find.additions(path)
+        for file in added:
             if file not in read:
                 try:
                     read |= self._rows(file, (file,), source.warnings)
@@ -107,14 +108,14 @@ class Sources:
 
         splits = {file: find.split_of(file) for file in read}
         named = {file: self._skill_named_by(file) for file in read} if len(files) > 1 else {}
-        batches: dict[str | None, list[Row]] = {}
+        batches: dict[tuple[str | None, bool], list[Row]] = {}
         for file, rows in read.items():
             if "train" in splits.values() and len(set(splits.values()) - {""}) > 1:
                 rows = [replace(row, split=row.split or splits[file]) for row in rows]
             # Where a folder's files are named after skills, the others belong to none.
             about = named.get(file) if any(named.values()) and not home else subject
-            batches.setdefault(about, []).extend(rows)
-        for about, rows in batches.items():
+            batches.setdefault((about, file in added), []).extend(rows)
+        for (about, _), rows in batches.items():
             placed, warnings = Labeller(rows, self.names, about, self._collection.focus).label()
             source.repeats += pool.add(placed)
             source.warnings += warnings
