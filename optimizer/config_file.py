@@ -1,6 +1,7 @@
 """Options as people write them, in a TOML file or as flags, turned into a RunSpec."""
 
 import os
+import re
 import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from difflib import get_close_matches
@@ -15,7 +16,7 @@ from optimizer.files import read_text
 from optimizer.redact import redact
 
 _LISTS = ("skills", "catalogs", "routers", "hosts", "candidates", "pins", "prices")
-_PATHS = ("path", "queries", "workspace", "local_model", "out", "state", "cwd")
+_PATHS = ("path", "queries", "cases", "workspace", "local_model", "out", "state", "cwd")
 _PATH_LISTS = ("catalogs", "routers")
 _LONGEST_QUOTED_VALUE = 80
 
@@ -31,7 +32,11 @@ def read_toml(path: Path) -> dict[str, Any]:
             else 'Write one key = value a line, each key once, with text in "straight quotes" '
             "and true or false in lower case."
         )
-        raise InputError(f"{path} is not valid TOML: {error}. {hint}") from None
+        # Escaped, the line shows what an editor hides: a no-break space, or a curly quote.
+        place = re.search(r"at line (\d+)", str(error))
+        line = text.split("\n")[int(place[1]) - 1].rstrip("\r") if place else ""
+        quote = f" in {redact(line)[:_LONGEST_QUOTED_VALUE]!a}" if line else ""
+        raise InputError(f"{path} is not valid TOML: {error}{quote}. {hint}") from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply; options need one level of lists.") from None
 

@@ -89,9 +89,19 @@ _REWRITING = {
     ),
     "pins": Flag("--pin", "PHRASE", list[str], "A phrase that rewrites must keep; repeatable."),
     "draft_router": Flag("--draft-router", "", bool, "Draft a router for a collection with none."),
+}
+
+_BEHAVIOR = {
     "check_behavior": Flag(
         "--check-behavior", "", bool, "Hold back a description that makes behavior cases worse."
     ),
+    "grader": Flag(
+        "--grader",
+        "SPEC",
+        str,
+        "The model that grades sentences, or `none`. Default: the first host that is a model.",
+    ),
+    "allow_shell": Flag("--allow-shell", "", bool, "Let agents run shell commands in a case."),
 }
 
 _SCORING = {
@@ -179,6 +189,7 @@ SECTIONS = {
     "Hosts": _HOSTS,
     "Rewriting": _REWRITING,
     "Scoring": _SCORING,
+    "Behavior cases": _BEHAVIOR,
     "Time and money": _SPENDING,
     "Files and output": _FILES,
     "skill-creator's flags": _SKILL_CREATOR,
@@ -192,5 +203,5 @@ SCORING = tuple(_SCORING)
 SPENDING = tuple(_SPENDING)
 FILES = tuple(_FILES)
 
-EVALUATING = ("fail_under", "baseline", "compare_clean")
-SEARCHING = (*REWRITING, "protocol", "error_rate", "confirm_runs", "max_iterations")
+EVALUATING = ("baseline", "compare_clean")
+SEARCHING = (*REWRITING, *_BEHAVIOR, "protocol", "error_rate", "confirm_runs", "max_iterations")

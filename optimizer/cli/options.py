@@ -73,7 +73,7 @@ class Options:
         return validate_spec(fields, label)
 
     def _specs_kept(self, flagged: dict[str, Any]) -> set[str]:
-        return {"hosts", "rewriter"} & self._configured.keys() - flagged.keys()
+        return {"hosts", "rewriter", "grader"} & self._configured.keys() - flagged.keys()
 
     def _switch(self, name: str) -> bool:
         value = self.given.get(name, self._configured.get(name, False))

@@ -73,6 +73,6 @@ def _write_sections(
             else:
                 name = parameter.metavar or record[0]
                 sections.setdefault("Arguments", []).append((name, record[1]))
-    for title, records in sections.items():
+    for title, records in sorted(sections.items(), key=lambda found: found[0] != "Arguments"):
         with formatter.section(title):
             formatter.write_dl(records)

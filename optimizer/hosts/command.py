@@ -27,6 +27,7 @@ class _Answer(BaseModel):
 
     loaded: list[str]
     text: str | None = None
+    tools: list[str] = []
     error: object = None
     """Other keys are ignored, but a failure reported beside `"loaded": []` is not a miss."""
 
@@ -93,7 +94,11 @@ class CommandHost:
         names = (offer.find(name) or name.strip() for name in answer.loaded)
         loaded = [n for n in names if n in offer.names or (n and n not in collection.by_name)]
         return run.model_copy(
-            update={"loaded": tuple(dict.fromkeys(loaded)), "reply": answer.text or ""}
+            update={
+                "loaded": tuple(dict.fromkeys(loaded)),
+                "reply": answer.text or "",
+                "tools": tuple(answer.tools),
+            }
         )
 
 

@@ -23,7 +23,7 @@ SLOT_KINDS: dict[SlotKind, str] = {
     "agent": "subagent description",
     "new_file": "new router",
 }
-_ENDINGS: dict[Status, tuple[str, str]] = {
+ENDINGS: dict[Status, tuple[str, str]] = {
     "planned": ("Plan", ""),
     "capped": ("Stopped at a cap", "warn"),
     "host_failed": ("Host failed", "bad"),
@@ -115,7 +115,7 @@ def edit_title(edit: Edit) -> str:
 def label(result: Result) -> tuple[str, str]:
     """One or two words for how the run ended, and their tone: good, bad, warn or none."""
     if result.status != "finished":
-        return _ENDINGS[result.status]
+        return ENDINGS[result.status]
     if result.gate_passed is not None:
         return ("Gate passed", "good") if result.gate_passed else ("Gate failed", "bad")
     if result.verdict is None:
@@ -126,8 +126,8 @@ def label(result: Result) -> tuple[str, str]:
 def proxy_note(result: Result) -> str | None:
     if result.proxy:
         return (
-            "Measured on local, a proxy that only estimates what an agent would load. "
-            "To measure a real agent, add `--host claude-code` (or codex, gemini, opencode)."
+            "The local host is a proxy: it only estimates what an agent would load. "
+            "To measure a real agent, use `--host claude-code` (or codex, gemini, opencode)."
         )
     if any(host.proxy for host in result.hosts):
         return "The figures for local are a proxy; those of each other `--host` are measured."
