@@ -162,6 +162,7 @@ async def _carry_out(session: Session, work: Work, command: str) -> dict[str, An
     except HostError as failure:
         ending = {"status": "host_failed", "stopped": redact(str(failure))}
         if isinstance(failure, UsageLimitError):
+            ending["usage_limit"] = True
             ending |= {"stopped": f"{ending['stopped']} {RESUME}", "resets_at": failure.resets_at}
     except asyncio.CancelledError:
         ending = {"status": "interrupted", "stopped": f"Interrupted. {RESUME}"}

@@ -270,6 +270,7 @@ class Result(Frozen):
     """The verdict in one plain sentence."""
     stopped: str | None = None
     """Why the run did not finish, and what to do."""
+    usage_limit: bool = False
     resets_at: datetime | None = None
     """When the usage limit that stopped it ends."""
     proxy: bool
