@@ -21,6 +21,8 @@ COMMANDS = {
     "draft-queries": "draft:draft",
     "apply": "apply:apply",
     "behavior": "behavior:behavior",
+    "jobs": "jobs:jobs",
+    "serve": "jobs:serve",
 }
 
 

@@ -63,11 +63,12 @@ class Hold:
         stored = select(job_runs).where(self.row)
         return _job_run(self.database.run(lambda connection: connection.execute(stored).one()))
 
-    def record(self, **changes: object) -> None:
+    def record(self, **changes: object) -> JobRun:
         """Update the run. With any status but `running`, the job is free to be claimed."""
-        record = _dump(self.current().model_copy(update=changes))
-        change = update(job_runs).where(self.row).values(record=record)
+        run = self.current().model_copy(update=changes)
+        change = update(job_runs).where(self.row).values(record=_dump(run))
         self.write(lambda connection: connection.execute(change))
+        return run
 
     def add_proposal(self, proposal: Proposal) -> None:
         values = {"record": _dump(proposal), "status": proposal.status, "hook": proposal.hook}

@@ -1,0 +1,131 @@
+"""A proposal's life: open, then applied, withdrawn or declined."""
+
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from pathlib import Path
+
+from optimizer.errors import InputError
+from optimizer.model.base import fingerprint
+from optimizer.model.collection import Collection, Edit
+from optimizer.model.job import Proposal, ProposalStatus
+from optimizer.model.result import Result
+from optimizer.service import outbox
+from optimizer.service.job_file import Job, JobFile
+from optimizer.service.logs import log
+from optimizer.store.database import Database
+from optimizer.store.jobs import Hold, proposals_of, set_status
+
+
+def open_proposals(database: Database, job: Job) -> list[Proposal]:
+    return [found for found in proposals_of(database, job.name) if found.status == "open"]
+
+
+def declined_texts(database: Database, job: Job) -> frozenset[str]:
+    declined = [found for found in proposals_of(database, job.name) if found.status == "declined"]
+    return frozenset(edit.after for proposal in declined for edit in proposal.edits)
+
+
+def review(hold: Hold, job: Job, collection: Collection) -> None:
+    """Close the open proposals that today's files have overtaken."""
+    for proposal in open_proposals(hold.database, job):
+        if any(_is_applied(edit, collection) for edit in proposal.edits):
+            # The new texts were measured as a candidate; checking them again takes new runs.
+            hold.remember(settled=None, fresh_token=proposal.id + hold.run.id)
+            _close(hold.database, job, proposal, "applied", "its text is in the files")
+        elif _bases(proposal.edits, collection) != proposal.bases:
+            hold.remember(settled=None)
+            _close(hold.database, job, proposal, "withdrawn", "its files have changed")
+
+
+def deliver(hold: Hold, job: Job, collection: Collection, result: Result) -> str:
+    """Bring the outbox in line with a finished tuning. Returns a sentence on what that took."""
+    bases = _bases(result.edits, collection)
+    proposal_id = fingerprint(job.name, _texts(result.edits), bases)[:12]
+    for older in open_proposals(hold.database, job):
+        # A later attempt faces a stricter test, so failing it is no evidence against the first.
+        if older.id != proposal_id and result.verdict != "inconclusive":
+            why = "a newer proposal replaces it" if result.edits else "it no longer leads"
+            _close(hold.database, job, older, "withdrawn", why)
+    if not result.edits:
+        return ""
+    known = {found.id: found for found in proposals_of(hold.database, job.name)}.get(proposal_id)
+    if known and known.status != "withdrawn":
+        return f"This was proposed before and is {known.status}: {known.folder}"
+    if declined_texts(hold.database, job).intersection(edit.after for edit in result.edits):
+        return "It holds a text that was declined, so it is not delivered."
+
+    folder = job.outbox_folder / f"{job.slug}-{proposal_id}"
+    hold.write(lambda connection: None)  # only the job's present holder may deliver
+    outbox.publish(result, folder)
+    hold.record(proposal=str(folder))
+    hold.add_proposal(
+        Proposal(
+            id=proposal_id,
+            job=job.name,
+            folder=str(folder),
+            delivered_at=datetime.now(UTC),
+            edits=result.edits,
+            bases=bases,
+        )
+    )
+    log("proposal_delivered", job=job.name, folder=folder)
+    return ""
+
+
+def decline(database: Database, file: JobFile, target: str) -> list[Proposal]:
+    """Decline a job's open proposal, or the one whose folder is named."""
+    if target in file.jobs:
+        chosen = open_proposals(database, file.jobs[target])
+        if not chosen:
+            raise InputError(
+                f"Job {target!r} has no open proposal. To decline an older one, name its folder."
+            )
+    else:
+        every = (found for name in file.jobs for found in proposals_of(database, name))
+        path = Path(target).absolute()
+        name = path.parent.name if path.is_file() else path.name
+        chosen = [found for found in every if Path(found.folder).name == name]
+        if not chosen:
+            raise InputError(
+                f"{target} is neither a job of {file.path} nor the folder of a proposal. "
+                "`jobs list` shows both."
+            )
+    for proposal in chosen:
+        _close(database, file.jobs[proposal.job], proposal, "declined", "the author said so")
+    return chosen
+
+
+def folder_of(job: Job, proposal: Proposal) -> Path:
+    """Where it is for this worker, whose outbox may have another path than the deliverer's."""
+    here = job.outbox_folder / Path(proposal.folder).name
+    return here if here.exists() else Path(proposal.folder)
+
+
+def _close(
+    database: Database, job: Job, proposal: Proposal, status: ProposalStatus, why: str
+) -> None:
+    if status != "applied":
+        outbox.retire(folder_of(job, proposal), status)
+    set_status(database, proposal, status)
+    log(f"proposal_{status}", job=job.name, folder=proposal.folder, reason=why)
+
+
+def _is_applied(edit: Edit, collection: Collection) -> bool:
+    if edit.kind == "new_file":
+        return edit.skill in collection.routers
+    return any(
+        (slot.kind, slot.skill, slot.text) == (edit.kind, edit.skill, edit.after)
+        for slot in collection.slots
+    )
+
+
+def _bases(edits: Iterable[Edit], collection: Collection) -> dict[str, str | None]:
+    slots = {edit.slot: collection.slot_by_id.get(edit.slot) for edit in edits}
+    return {
+        name: fingerprint(collection.sources.get(slot.file)) if slot else None
+        for name, slot in slots.items()
+    }
+
+
+def _texts(edits: Iterable[Edit]) -> list[tuple[str, str]]:
+    return sorted((edit.slot, edit.after) for edit in edits)

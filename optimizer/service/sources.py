@@ -1,0 +1,94 @@
+"""Put a job's skills on disk: where they are, or fetched afresh from git."""
+
+import os
+import re
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from optimizer.config import RunSpec
+from optimizer.errors import InputError
+from optimizer.providers.process import run_process
+from optimizer.redact import redact
+from optimizer.service.job_file import Job
+
+_FETCH_SECONDS = 600
+# Set inside a git hook, these would point our commands at the user's own repository.
+_REPOSITORY_VARIABLES = re.compile("GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR)")
+
+
+class Source(NamedTuple):
+    spec: RunSpec
+    commit: str | None = None
+
+
+@asynccontextmanager
+async def open_source(job: Job) -> AsyncIterator[Source]:
+    if job.git is None:
+        yield Source(job.spec)
+        return
+    beside = job.base / job.git
+    url = str(beside) if ":" not in job.git else job.git
+    with tempfile.TemporaryDirectory(prefix="optimize-description-") as folder:
+        # A skill at a repository's root takes its folder's name, which must not vary.
+        checkout = Path(folder).resolve() / _repository_name(job.git)
+        checkout.mkdir()
+        await _git(job, checkout, "init", "--quiet")
+        await _git(job, checkout, "fetch", "--quiet", "--depth=1", "--no-tags", "--", url, job.ref)
+        await _git(job, checkout, "-c", "core.autocrlf=false", "checkout", "--quiet", "FETCH_HEAD")
+        commit = await _git(job, checkout, "rev-parse", "HEAD")
+        yield Source(_moved_into(checkout, job), commit.strip())
+
+
+def _repository_name(url: str) -> str:
+    last = re.split(r"[/\\:@]", url.partition("?")[0].rstrip("/\\"))[-1]
+    return re.sub(r"[^\w-]", "-", last.removesuffix(".git")) or "repository"
+
+
+def _moved_into(checkout: Path, job: Job) -> RunSpec:
+    """`path` is in the repository. Other paths are if it has them, and else beside the file."""
+    spec = job.spec
+    path = checkout / spec.path.relative_to(job.base)
+    if not path.exists() or not path.resolve().is_relative_to(checkout):
+        raise InputError(
+            f"path: the repository has no {path.relative_to(checkout)} at {job.ref}. "
+            "Give the path from the repository's root."
+        )
+
+    def moved(place: Path) -> Path:
+        if not place.is_relative_to(job.base):
+            return place
+        inside = checkout / place.relative_to(job.base)
+        return inside if inside.exists() else place
+
+    return spec.model_copy(
+        update={
+            "path": path,
+            "queries": spec.queries and moved(spec.queries),
+            "workspace": spec.workspace and moved(spec.workspace),
+            "catalogs": tuple(map(moved, spec.catalogs)),
+            "routers": spec.routers and tuple(map(moved, spec.routers)),
+        }
+    )
+
+
+async def _git(job: Job, checkout: Path, *arguments: str) -> str:
+    env = {k: v for k, v in os.environ.items() if not _REPOSITORY_VARIABLES.fullmatch(k)}
+    done = await run_process(
+        ["git", *arguments],
+        stdin="",
+        cwd=checkout,
+        env=env | {"GIT_TERMINAL_PROMPT": "0"},
+        timeout=_FETCH_SECONDS,
+    )
+    if done.returncode == 0:
+        return done.stdout
+    cause = "it timed out" if done.timed_out else " ".join(done.stderr.split())
+    raise InputError(
+        redact(
+            f"git: cannot fetch {job.ref} of {job.git} ({cause}). "
+            "Check the URL, the ref and this machine's access."
+        )
+    )
