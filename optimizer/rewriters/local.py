@@ -30,7 +30,7 @@ def _texts(brief: Brief) -> Iterator[str]:
     """The asked kind of edit, and then the others."""
     is_goal = brief.slot.kind in ("route", "index")
     parent = brief.parent if is_goal else _writable(brief.parent)
-    if brief.edit == "shorten" or len(parent) > brief.max_chars:
+    if _must_shrink(brief):
         aim = brief.target_chars if brief.edit == "shorten" else brief.max_chars
         yield from shorten(parent, min(aim, brief.max_chars), brief.pins, brief.training)
     elif is_goal:
@@ -43,12 +43,19 @@ def _texts(brief: Brief) -> Iterator[str]:
             "boundary": editor.boundary,
             "directive": editor.directive,
         }
-        for kind in dict.fromkeys((brief.edit, *edits)):
+        for kind in sorted(edits, key=lambda kind: kind != brief.edit):
             yield from edits[kind]()
 
 
+def _must_shrink(brief: Brief) -> bool:
+    """Cutting the author's words cures no miss, unless the listing had no room for them."""
+    causes = {miss.cause for miss in brief.misses}
+    could_help = not causes or not causes.isdisjoint({"description_cut", "description_hidden"})
+    return len(brief.parent) > brief.max_chars or (brief.edit == "shorten" and could_help)
+
+
 def _why_none(brief: Brief) -> str:
-    if brief.edit == "shorten" or len(brief.parent) > brief.max_chars:
+    if _must_shrink(brief):
         return f"no further cut of whole sentences and clauses fits {brief.max_chars:,} characters"
     if not is_latin(brief.parent):
         return "the local rewriter adds only to English text; name a model with --rewriter"

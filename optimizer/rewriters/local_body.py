@@ -8,13 +8,22 @@ from typing import Literal, NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from optimizer.rewriters.local_phrases import Phrase, is_clean, lowered, phrases_from
-from optimizer.rewriters.local_words import capitalised, closed, first_word, form_of, word_set
-from optimizer.skills.sentences import exclusion_start, split_sentences
+from optimizer.rewriters.local_phrases import Phrase, is_clean, phrases_from
+from optimizer.rewriters.local_shorten import shorten
+from optimizer.rewriters.local_words import (
+    capitalised,
+    closed,
+    first_word,
+    form_of,
+    stems,
+    word_set,
+)
+from optimizer.skills.sentences import is_exclusion, mask_asides, split_sentences
 
 _Part = Literal["opening", "when", "when_not", "other"]
 
 _LONGEST_SENTENCE = 320
+_OPENING_PARAGRAPHS = 3
 _READ_CHARS = 100_000
 _THE_SKILL = r"(?: (?:it|this|these|the)(?: skills?| agent| guidelines)?)?"
 _APPLY = r"(?:use|apply|activate|trigger|invoke|load|run|reference)"
@@ -40,7 +49,8 @@ _PARTS: dict[_Part, re.Pattern[str]] = {
 }
 _SAYS_WHEN = re.compile(
     rf"(?:{_APPLY}|reach for){_THE_SKILL} ((?:when|whenever) .{{15,}})"
-    r"|use (?:it|this|this skill) ((?:for|to|if) .{15,})",
+    r"|use (?:it|this|this skill) ((?:for|to|if) .{15,})"
+    r"|when ((?:a|the) user .{15,}), (?:use )?this skill[.:]",
     re.IGNORECASE,
 )
 _SAYS_WHEN_NOT = re.compile(
@@ -60,22 +70,14 @@ _NOUN_PURPOSE = re.compile(
 )
 # Words of an order to the agent, or of a sentence that leans on its page.
 _INSTRUCTION = re.compile(
-    r"\b(?:must|never|always|do not|don't|should|first|then|see|follow|you are|you will|i|we|let's"
-    r"|here|these|those|skill\.md|references?/|scripts?/|arguments|subagents?)\b|\$|\b[A-Z]{4,} [A-Z]{2,}|^\W",
+    r"(?i:\b(?:must|never|always|do not|don't|should|first|see|follow|you are|you will|i|we|let's"
+    r"|here|this(?! skill| agent)|these|those|skill\.md|references?/|scripts?/|arguments)\b)"
+    r"|\$|\b[A-Z]{6,} [A-Z]{4,}|^\W|\bone\.$|^\w+ that"
 )
-_STEP_VERBS = word_set(
-    "ask apply check confirm give load look make open read report run start stop"
-)
-_STOCK_HEADING = re.compile(
-    r"\b(?:overview|purpose|about|summary|introduction|quick|start|started|prerequisites?|usage"
-    r"|requirements|references?|examples?|notes?|tips?|rules?|steps?|phases?|workflows?|process"
-    r"|instructions|outputs?|inputs?|resources|reading|see|related|mistakes|pitfalls|gotchas|anti"
-    r"|practices|principles|guidelines|checklist|verification|contents|scope|when|what|how|why|not"
-    r"|skills?|setup|installation|license|flags|rationalizations|concepts|topics|key|core|common"
-    r"|general|advanced|basic|additional|further|other|important|critical|next|background|context"
-    r"|goal|role|format|constraints|limitations|faq|appendix|metadata|this|your|the|triggers?"
-    r"|integration|guidance|modes?|contract|final|done|approach|method|procedure|structure)\b",
-    re.IGNORECASE,
+_STEP_VERBS = word_set("ask check confirm give load look make open read report run start stop")
+_SUBJECT_AND_VERB = re.compile(
+    r"(?:\S+ ){1,5}(?:(?:provid|build|creat|generat|convert|catalog|keep|let|help|turn|automat"
+    r"|transform|manag)e?s |is .{3,40} for \w+ing )"
 )
 
 
@@ -88,8 +90,6 @@ class Material(NamedTuple):
     refusals: list[str]
     """Whole sentences that open with "Do not use"."""
     exclusions: list[Phrase]
-    topics: list[str]
-    """The subjects of its sections."""
 
 
 class _Block(NamedTuple):
@@ -99,9 +99,10 @@ class _Block(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def read_material(body: str) -> Material:
-    material = Material([], [], [], [], [], [])
+def read_material(name: str, body: str) -> Material:
+    material = Material([], [], [], [], [])
     section: _Part = "opening"
+    paragraphs = 0
     part, introduction, headings = section, "", 0
     for kind, text, level in _blocks(body[:_READ_CHARS]):
         if kind == "heading":
@@ -110,17 +111,20 @@ def read_material(body: str) -> Material:
             named = _named_part(text)
             section = part = named or ("opening" if is_title else "other")
             introduction = text
-            if level == 2 and not named and (topic := _topic(text, body)):
-                material.topics.append(topic)
         elif kind == "item":
-            if part == "when" and exclusion_start(text) is None:
+            if part == "when" and not is_exclusion(text):
                 material.situations.extend(phrases_from(text, introduction, body))
             elif part == "when_not":
                 material.exclusions.extend(_excluded(text, introduction, body))
         elif section != "other":
             introduction = split_sentences(text)[-1]
             part = _part_after(introduction, section)
-            _read_prose(text, section, material, body)
+            paragraphs += 1
+            # Elsewhere, the "this" of "Use this when" may be anything.
+            if section != "opening" or stems(text) & stems(name) or "this skill" in text.lower():
+                _read_prose(text, section, material, body)
+            if section == "opening" and paragraphs <= _OPENING_PARAGRAPHS:
+                material.purposes.extend(_purposes(text, name, opens_body=paragraphs == 1))
     return material
 
 
@@ -143,61 +147,65 @@ def _part_after(introduction: str, section: _Part) -> _Part:
 
 def _excluded(item: str, introduction: str, body: str) -> list[Phrase]:
     """Under "When not to use", an imperative is an order about what to do instead."""
-    phrases = phrases_from(item, introduction, body)
-    if not phrases and len(item.split()) > 1 and not item.endswith("?"):
-        phrases = phrases_from(item, "Do not use for:", body)
+    if re.match(r"(?:use|do|don['’]t|never|avoid|prefer|see|skip|just|no)\b", item, re.IGNORECASE):
+        return []
+    phrases = phrases_from(item, introduction, body) or phrases_from(item, "Not for:", body)
     return [p for p in phrases if p.lead != "to" or re.search(r"\bto\W*$", introduction)]
 
 
 def _read_prose(paragraph: str, section: _Part, material: Material, body: str) -> None:
     label, _, rest = paragraph.partition(": ")
-    if rest and (part := _named_part(label)) in ("when", "when_not"):
-        phrases = material.situations if part == "when" else material.exclusions
-        if not _SAYS_WHEN.match(rest):
-            phrases.extend(phrases_from(rest, label if part == "when" else "Not for", body))
-            return
-        paragraph = rest
-    is_first = not material.purposes
+    part = _named_part(label) if rest else None
+    if part == "when_not":
+        material.exclusions.extend(_excluded(rest, label, body))
+    elif part == "when" and (phrases := phrases_from(rest, label, body)):
+        material.situations.extend(phrases)
+    else:
+        for sentence in split_sentences(rest if part and _SAYS_WHEN.match(rest) else paragraph):
+            if found := _SAYS_WHEN_NOT.fullmatch(sentence):
+                material.refusals.extend(_quotable(f"Do not use {found[1] or found[2]}"))
+            elif section != "when_not" and (found := _SAYS_WHEN.fullmatch(sentence)):
+                use = found[1] or found[2] or f"when {found[3]}"
+                material.triggers.extend(_quotable(f"Use {use}"))
+
+
+def _quotable(sentence: str) -> list[str]:
+    """The sentence, less whatever clauses make it too long or unfit to stand alone."""
+    if sentence.endswith(":"):
+        return []
+    for text in shorten(closed(sentence), _LONGEST_SENTENCE):
+        is_order = _INSTRUCTION.search(mask_asides(text).removeprefix("Do not "))
+        if len(text) <= _LONGEST_SENTENCE and is_clean(text) and not is_order:
+            return [text]
+    return []
+
+
+def _purposes(paragraph: str, name: str, *, opens_body: bool) -> Iterator[str]:
+    """The sentences that say what the skill does, as a description would put them."""
     for number, sentence in enumerate(split_sentences(paragraph)):
-        if len(sentence) > _LONGEST_SENTENCE or sentence.endswith(":") or not is_clean(sentence):
+        if not sentence.endswith(".") or len(sentence.split()) < 5 or is_exclusion(sentence):
             continue
-        if found := _SAYS_WHEN_NOT.fullmatch(sentence):
-            material.refusals.append(closed(f"Do not use {found[1] or found[2]}"))
-        elif section == "when_not":
-            continue
-        elif found := _SAYS_WHEN.fullmatch(sentence):
-            material.triggers.append(closed(f"Use {found[1] or found[2]}"))
-        elif section == "opening" and (purpose := _purpose(sentence, is_first and number == 0)):
-            material.purposes.append(purpose)
+        if found := _SELF.match(sentence):
+            rest = sentence[found.end() :]
+            is_telling = form_of(rest) in ("verb", "verbs") and not rest.startswith("need")
+            if is_telling and first_word(sentence) != "it":
+                yield from _quotable(capitalised(rest))
+        elif first_word(sentence) == "covers" or (
+            opens_body and number == 0 and _is_opening_line(sentence, name)
+        ):
+            yield from _quotable(sentence)
 
 
-def _purpose(sentence: str, opens_body: bool) -> str | None:
-    """The sentence as a description would put it, if it says what the skill does."""
-    if not sentence.endswith(".") or len(sentence.split()) < 5:
-        return None
-    if _INSTRUCTION.search(sentence[0].lower() + sentence[1:]) or exclusion_start(sentence) == 0:
-        return None
-    if (found := _SELF.match(sentence)) and (opens_body or first_word(sentence) != "it"):
-        rest = sentence[found.end() :]
-        is_telling = form_of(rest) in ("verb", "verbs") and not rest.startswith("need")
-        return capitalised(rest) if is_telling else None
-    if not opens_body:
-        return sentence if first_word(sentence) == "covers" else None
-    if _NOUN_PURPOSE.match(sentence):
-        return sentence
-    is_step = first_word(sentence) in _STEP_VERBS and sentence.count(",") < 2
-    is_action = form_of(sentence) in ("verb", "verbs") and not is_step
-    has_own_verb = re.match(r"(?:\S+ ){1,3}(?:is|are|has|have|can|fails?) ", sentence)
-    return sentence if is_action and not has_own_verb else None
-
-
-def _topic(heading: str, body: str) -> str | None:
-    words = heading.split()
-    is_subject = re.fullmatch(r"[^\W\d][\w /-]+", heading) and not _STOCK_HEADING.search(heading)
-    is_order = len(words) > 1 and form_of(heading) == "verb"
-    if not is_subject or is_order or len(words) > 4:
-        return None
-    return " ".join(lowered(word, body) for word in words)
+def _is_opening_line(sentence: str, name: str) -> bool:
+    """Whether a body's first sentence sums it up, rather than giving its first step."""
+    if _NOUN_PURPOSE.match(sentence) or re.match(r"Use \S+ to \w+(?:,| and) ", sentence):
+        return True
+    if form_of(sentence) in ("verb", "verbs"):
+        is_step = first_word(sentence) in _STEP_VERBS and sentence.count(",") < 2
+        return not is_step and not re.match(r"(?:\S+ ){1,3}(?:is|are|has|have|can) ", sentence)
+    subject = _SUBJECT_AND_VERB.match(sentence)
+    is_aside = first_word(sentence) in ("use", "this", "when", "if", "before", "after", "for")
+    return subject is not None and not is_aside and bool(stems(subject[0]) & stems(name))
 
 
 def _blocks(body: str) -> Iterator[_Block]:

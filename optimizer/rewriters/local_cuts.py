@@ -28,16 +28,19 @@ _WORDY = tuple(
         ),
         (r"\bwhenever\b", "when"),
         (r"\bin order to\b", "to"),
-        (r"^Use when (?:you need|you want|the user (?:wants|needs)) to (?=[^,;]*$)", "Use to "),
+        (
+            r"^Use when (?:you need|you want|the user (?:wants|needs)) to (?!.*(?:[,;]| but | and ))",
+            "Use to ",
+        ),
     )
 )
 _BRACKETS = re.compile(r" \([^()]*\)(?=[ ,;:.]|$)")
-_INTERJECTION = re.compile(r" (—|–|--) [^—–;]{3,}? \1 ")
+_INTERJECTION = re.compile(r" (—|–|--) [^—–;:]{3,120}? \1 ")
 _TAIL = re.compile(
     r"""
       \s(?:—|–|--?)\s | ;\s | :\s | [；，](?=.{8})
     | ,?\s(?=(?:including|such\ as|especially|even\ (?:if|when|though)|so\ that|rather\ than
-        |instead\ of|e\.g\.|for\ example|regardless|as\ well\ as|(?:or|and)\ (?:when|if|for|whenever))\b)
+        |instead\ of|e\.g\.|for\ example|regardless|as\ well\ as)\b)
     | ,\s(?=(?:which|then|so|with|using|plus|covering|making|not|because|while|without|via|like)\s)
     """,
     re.VERBOSE,
@@ -100,11 +103,18 @@ def _without_a_tail(text: str, masked: str) -> Iterator[str]:
         head = text[: tail.start()].rstrip(",")
         if _stands_alone(head) and not any(a <= tail.start() < b for a, b in pairs):
             yield head
-    last = re.search(r",? (?:or|and) (?!.*\b(?:or|and)\b)", masked[start:].rpartition(";")[2])
-    if last and ";" not in masked and not start and "," not in masked[: last.start()]:
-        head, rest = text[: last.start()], text[last.end() :]
-        is_clause = form_of(rest) in ("gerund", "verbs") or last[0].startswith(",")
-        if is_clause and len(head.split()) >= 5 and _stands_alone(head) and " between " not in head:
+    last = re.fullmatch(r"([^,;]*?),? (?:or|and) ((?:(?! or | and )[^,;])*)", masked)
+    if last and not start:
+        head, rest = text[: last.end(1)], last[2]
+        is_clause = form_of(rest) in ("gerund", "verbs") or first_word(rest) in (
+            "when",
+            "if",
+            "for",
+        )
+        is_clause = is_clause and len(rest.split()) > 1
+        # In "finding and fixing the cause", the two verbs share their object.
+        shares = form_of(head.rpartition(" ")[2]) == "gerund" or " between " in head
+        if is_clause and not shares and len(head.split()) >= 5 and _stands_alone(head):
             yield head
 
 
@@ -133,8 +143,12 @@ def _without_an_item(text: str, masked: str) -> Iterator[str]:
             if not _is_item(parts, index, separator):
                 continue
             before, after = text[: spans[index - 1][1]], text[spans[index + 1][0] :]
-            is_pair = index == 1 and separator == ", " and first_word(after) in ("and", "or")
-            is_pair = is_pair and not re.search(r" (?:and|or) ", f"{parts[0]} {parts[2][3:]}")
+            has_conjunction = first_word(after) in ("and", "or")
+            if separator == ", " and len(parts) == 3 and not has_conjunction:
+                continue  # two items and a comma would not read as a list
+            is_second = index == 1 or _OPENS_A_LIST.search(parts[index - 1])
+            is_compound = {"and", "or"} & {*parts[index - 1].split()[-4:]}
+            is_pair = separator == ", " and has_conjunction and is_second and not is_compound
             yield before + (" " if is_pair else separator) + after
 
 
@@ -145,6 +159,8 @@ def _is_item(parts: list[str], index: int, separator: str) -> bool:
             "it",
             "that",
         )
+    if first_word(item) == "when" and re.match(r"(?:or )?when ", after) and "when " in before:
+        return True
     if first_word(item) in _NOT_AN_ITEM or re.search(r"[:;—–→]|\s--?\s", item):
         return False
     if separator != ", ":

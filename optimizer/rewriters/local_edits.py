@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from optimizer.rewriters.base import Brief
 from optimizer.rewriters.local_body import read_material
 from optimizer.rewriters.local_phrases import Phrase, is_readable, sentences_from
-from optimizer.rewriters.local_words import closed, enumerated, stems
+from optimizer.rewriters.local_words import closed, stems
 from optimizer.skills.sentences import (
     claims_and_exclusions,
     exclusion_start,
@@ -17,7 +17,6 @@ from optimizer.skills.sentences import (
 
 _THIN_CHARS = 160
 _USUAL_ADDITION, _LARGEST_ADDITION = 260, 480
-_FEWEST_TOPICS, _MOST_TOPICS = 3, 8
 _EMPTY_WORDS = stems(
     "help helps helper assist assists assistant handle handles work works stuff things tasks "
     "various general related utility utilities tool tools useful support supports"
@@ -49,7 +48,7 @@ class Editor:
     def __init__(self, brief: Brief, parent: str) -> None:
         self._brief = brief
         self._sentences = split_sentences(parent)
-        self._material = read_material(brief.skill.body)
+        self._material = read_material(brief.skill.name, brief.skill.body)
         self._is_thin = len(claims_and_exclusions(parent)[0]) < _THIN_CHARS
 
     def situations(self) -> Iterator[str]:
@@ -75,8 +74,6 @@ class Editor:
         if self._is_thin or lacks_purpose:
             start = self._with_purpose(start)
         whole = self._with_situations(self._with_triggers(start), _LARGEST_ADDITION)
-        if self._is_thin:
-            whole = self._with_topics(whole)
         yield _joined(self._with_exclusions(whole))
         yield _joined(whole)
         yield _joined(start)
@@ -135,16 +132,6 @@ class Editor:
             lambda some: sentences_from(some, "Do not use", "Do not use"),
             False,
         )
-
-    def _with_topics(self, sentences: list[str]) -> list[str]:
-        """The subjects of the body's sections, where it has said little else about itself."""
-        known = self._known(sentences)
-        topics = [topic for topic in dict.fromkeys(self._material.topics) if stems(topic) - known]
-        says_enough = any(s.startswith("Covers") for s in sentences) or self._material.situations
-        if len(topics) < _FEWEST_TOPICS or says_enough:
-            return sentences
-        covers = f"Covers {enumerated(topics[:_MOST_TOPICS], 'and')}."
-        return _inserted(sentences, [covers]) if self._fits([*sentences, covers]) else sentences
 
     def _chosen(
         self,

@@ -17,13 +17,16 @@ _LONGEST_PHRASE = 150
 _PHRASES_IN_A_SENTENCE = 6
 _EXPLANATION = re.compile(r"\s[—–-]+\s|—|\s?(?:→|->|=>)|[:;]\s|,\s(?:e\.g\.|i\.e\.|such as|use\b)")
 _DEBRIS = re.compile(
-    r"[<>|{}\[\]*#§\\~=]|--|://|\w/\S*\.md\b|\.\.\.|…|[\u2190-\u2bff\U0001f000-\U0001faff]"
+    r"[<>|{}\[\]*§\\~=]|(?<![CF])#|--|://|\w/\S*\.md\b|\.\.\.|…|[\u2190-\u2bff\U0001f000-\U0001faff]"
     r"|\b(?:above|below|the following|this (?:section|file|document|table)|(?:step|phase) \d)\b",
     re.IGNORECASE,
 )
+_COMMON_SHAPE = re.compile(r"-[a-z]|^non-|(?:al|ic|ion|ive|ure|ment|ly|ous|ble|ple|gle|ed|ity)s?$")
+_REMARK_WORDS = FUNCTION_WORDS | {"see", "etc", "handled"}
 _QUOTED = re.compile(r'["“]([^"“”]{3,90})["”]')
 _PERSON = re.compile(
-    r"(?:the |a )?(user|maintainer|developer|author|customer) (\w+s(?: to| about| for)?) (.+)", re.I
+    r"(?:the |a )?(user|maintainer|developer|author|customer) ((?:\w+ly )?\w+s(?: to| about| for)?) (.+)",
+    re.I,
 )
 _SUBJECT = re.compile(r"(?:you|they|we|someone|somebody|there (?:is|are)|users \w+)\b", re.I)
 _FINITE_VERB = re.compile(
@@ -92,19 +95,21 @@ def is_readable(phrases: Sequence[Phrase]) -> bool:
 
 def lowered(text: str, body: str) -> str:
     """Without the capital that it had for opening a line. Names keep theirs."""
-    word = first_word(text)
-    is_common = word in FUNCTION_WORDS or form_of(text) != "other"
-    is_common = is_common or (
-        f" {word} " in body and not re.search(rf"[a-z] {re.escape(text[: len(word)])}", body)
-    )
-    is_plain = re.match(r"A |[A-Z][a-z'’-]+\b(?![./]\w)", text) is not None
-    return text[0].lower() + text[1:] if is_common and is_plain else text
+    found = re.match(r"(A(?= )|[A-Z][a-z]+)\b(?![./]\w)", text)
+    if found is None:
+        return text
+    word = found[1].lower()
+    as_name = len(re.findall(rf"\b[a-z]+,? {found[1]}\b(?! [A-Z])", body))
+    as_word = len(re.findall(rf"(?<![\w./`-]){word.removesuffix('s')}s?(?![\w/`]|\.\w)", body))
+    looks_common = form_of(word) != "other" or _COMMON_SHAPE.search(first_word(text))
+    is_common = as_word > as_name or (looks_common and not as_name)
+    return word + text[len(word) :] if is_common or word in FUNCTION_WORDS else text
 
 
 def _short_aside(aside: re.Match[str]) -> str:
-    """A few examples in brackets are worth keeping; a pointer to elsewhere is not."""
-    points = re.search(r"\b(?:use|see|handled|that's|that is)\b|→|\betc\b", aside[0], re.I)
-    return aside[0] if len(aside[0]) <= 45 and is_clean(aside[0]) and not points else ""
+    """A few examples in brackets are worth keeping; a remark or a pointer is not."""
+    is_list = "," in aside[0] and not {*re.findall(r"\w+", aside[0].lower())} & _REMARK_WORDS
+    return aside[0] if is_list and len(aside[0]) <= 45 and is_clean(aside[0]) else ""
 
 
 def _quotations(text: str) -> list[Phrase]:
@@ -116,7 +121,7 @@ def _fitted(head: str, introduction: str, body: str) -> Phrase | None:
     """The lead that makes a sentence of this item."""
     if opener := re.match(r"(?:when(?:ever)?|if|any ?time) (.+)", head, re.IGNORECASE):
         return _with_subject(opener[1]) or Phrase("when", opener[1])
-    if not head:
+    if not head or first_word(head) in ("whether", "how", "what", "which", "why"):
         return None
     text, form = lowered(head, body), form_of(head)
     if first_word(text) in ("before", "after", "during", "while", "for", "to"):
@@ -145,7 +150,7 @@ def _fitted(head: str, introduction: str, body: str) -> Phrase | None:
     is_noun = first_word(text) in ("any", "requests", "questions") or re.search(
         r"\bfor\W*$|\buse cases\b", introduction, re.IGNORECASE
     )
-    return Phrase("for", text) if is_noun else None
+    return Phrase("for", text) if is_noun and " you " not in main_clause else None
 
 
 def _with_subject(text: str) -> Phrase | None:

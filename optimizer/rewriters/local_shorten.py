@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from optimizer.rewriters.local_cuts import cuts_of
-from optimizer.rewriters.local_words import closed, stems
+from optimizer.rewriters.local_words import closed, first_word, stems
 from optimizer.skills.sentences import exclusion_start, is_exclusion, is_trigger, split_sentences
 
 # How much a word is worth, by the job of its sentence and by the kind of cut that would lose it.
-_PURPOSE, _TRIGGER, _EXCLUSION, _DETAIL = 3.0, 2.0, 1.2, 0.7
+_PURPOSE, _TRIGGER, _EXCLUSION, _DETAIL = 3.0, 2.0, 1.5, 1.2
+_FADING = 0.7
+_LONGEST_CUT_SENTENCE = 1_500  # the work grows with the cube of its length
 _KINDS = {"wording": 0.0, "aside": 0.6, "tail": 1.0, "item": 1.2, "sentence": 0.8}
 _REPEATED_WORD, _QUERY_WORD = 0.4, 2.0
 _SHORTEST_PURPOSE_CHARS = 22
@@ -36,31 +39,42 @@ def shorten(
         for stem, count in counts.items()
     }
     purpose = next((s for s in sentences if len(s) >= _SHORTEST_PURPOSE_CHARS), None)
-    ladders = [_ladder(s, _weight(s, s is purpose), worth, pins) for s in sentences]
-    rungs = [0] * len(ladders)
-
-    def written() -> str:
-        kept = [ladder[rung].left for ladder, rung in zip(ladders, rungs, strict=True)]
-        return " ".join(filter(None, kept))
+    cutters = [
+        _Cutter(sentence, _weight(sentence, sentence is purpose), place, worth, pins)
+        for place, sentence in enumerate(sentences)
+    ]
+    steps = [cutter.ladder(gentle=False) for cutter in cutters]
+    kept = list(sentences)
 
     def step_down() -> bool:
-        movable = [i for i, ladder in enumerate(ladders) if rungs[i] + 1 < len(ladder)]
+        movable = [index for index, ladder in enumerate(steps) if ladder]
         if movable:
-            rungs[min(reversed(movable), key=lambda i: ladders[i][rungs[i] + 1].cost)] += 1
+            index = min(reversed(movable), key=lambda index: steps[index][0].cost)
+            kept[index] = steps[index].pop(0).left
         return bool(movable)
 
-    while len(written()) > aim and step_down():
+    while len(_written(kept)) > aim and step_down():
         pass
-    # The last cut may have freed more than was needed: put back what now fits, dearest first.
-    for index in sorted(range(len(rungs)), key=lambda i: -ladders[i][rungs[i]].cost):
-        while rungs[index] and ladders[index][rungs[index]].cost:
-            rungs[index] -= 1
-            if len(written()) > aim:
-                rungs[index] += 1
-                break
-    yield written()
+    yield _written(_refilled(kept, cutters, aim))
     while step_down():
-        yield written()
+        yield _written(kept)
+
+
+def _written(sentences: Sequence[str]) -> str:
+    return " ".join(filter(None, sentences))
+
+
+def _refilled(kept: Sequence[str], cutters: Sequence["_Cutter"], aim: int) -> list[str]:
+    """The last cut may have freed more than was needed: put back what fits, dearest first."""
+    filled = list(kept)
+    for cutter in sorted(cutters, key=lambda cutter: -cutter.weight):
+        now = filled[cutter.place]
+        room = aim - len(_written(filled)) + len(now) - (not now)
+        if now != cutter.sentence and room > len(now) and cutter.weight:
+            forms = [step.left for gentle in (False, True) for step in cutter.ladder(gentle=gentle)]
+            fitting = [form for form in (now, cutter.sentence, *forms) if len(form) <= room]
+            filled[cutter.place] = max(fitting, key=lambda form: len(stems(form)))
+    return filled
 
 
 def _weight(sentence: str, is_purpose: bool) -> float:
@@ -71,31 +85,52 @@ def _weight(sentence: str, is_purpose: bool) -> float:
     return _EXCLUSION if is_exclusion(sentence) else _DETAIL
 
 
-def _ladder(
-    sentence: str, weight: float, worth: dict[str, float], pins: Sequence[str]
-) -> list[_Step]:
-    """The sentence's shorter forms, each made from the last by the cheapest cut."""
-    ladder = [_Step(0, sentence)]
-    if len(sentence) < _SHORTEST_PURPOSE_CHARS:
-        return ladder  # a label, such as "Deprecated."
-    while current := ladder[-1].left:
-        cuts: list[tuple[str, str]] = [
-            (kind, left) for kind, left in cuts_of(current) if _keeps_its_job(current, left, kind)
-        ]
-        if weight == _DETAIL:
-            cuts.append(("sentence", ""))
-        steps = []
+class _Cutter:
+    """The shorter forms of one sentence."""
+
+    def __init__(
+        self, sentence: str, weight: float, place: int, worth: dict[str, float], pins: Sequence[str]
+    ) -> None:
+        self.sentence, self.place = sentence, place
+        self._is_detail = weight == _DETAIL
+        # Authors put the details that matter first.
+        self.weight = weight * _FADING ** max(place - 1, 0) if self._is_detail else weight
+        if self._is_detail and first_word(sentence) in (
+            "then",
+            "that",
+            "these",
+            "they",
+            "otherwise",
+        ):
+            self.weight = 0  # it would dangle if it outlived the sentence before it
+        self._worth = worth
+        self._pins = [pin.lower() for pin in pins if pin.lower() in sentence.lower()]
+
+    def ladder(self, *, gentle: bool) -> list[_Step]:
+        """Each form is the last with one more cut: the cheapest, or if `gentle`, the smallest."""
+        ladder: list[_Step] = []
+        current = self.sentence
+        if self.place == 0 and len(current) < _SHORTEST_PURPOSE_CHARS:
+            return ladder  # a label, such as "Deprecated."
+        while current and (steps := list(self._steps(current))[::-1]):
+            ladder.append(min(steps, key=lambda step: -len(step.left) if gentle else step.cost))
+            current = ladder[-1].left
+        return ladder
+
+    def _steps(self, current: str) -> Iterator[_Step]:
+        cuts: list[tuple[str, str]] = [("sentence", "")] if self._is_detail else []
+        if len(current) <= _LONGEST_CUT_SENTENCE:
+            cuts += [cut for cut in cuts_of(current) if _keeps_its_job(current, cut.left, cut.kind)]
         for kind, left in cuts:
-            if all(pin.lower() in left.lower() for pin in pins if pin.lower() in current.lower()):
-                lost = sum(worth.get(stem, 1) for stem in sorted(stems(current) - stems(left)))
-                cost = weight * _KINDS[kind] * (lost + 0.5) / (len(current) - len(left))
-                steps.append(_Step(cost, left and closed(left)))
-        if not steps:
-            break
-        ladder.append(min(reversed(steps), key=lambda step: step.cost))
-    return ladder
+            if all(pin in left.lower() for pin in self._pins):
+                lost = sum(
+                    self._worth.get(stem, 1) for stem in sorted(stems(current) - stems(left))
+                )
+                cost = self.weight * _KINDS[kind] * (lost + 0.5) / (len(current) - len(left))
+                yield _Step(cost, left and closed(left))
 
 
+@lru_cache(maxsize=4096)
 def _keeps_its_job(sentence: str, left: str, kind: str) -> bool:
     if exclusion_start(sentence) is not None and not is_exclusion(left):
         return False

@@ -36,7 +36,7 @@ VERBS = word_set(
     reproduce research resize resolve restore restructure retrieve retry revert review revise
     rewrite roll rotate route run save scaffold scale scan schedule score scrape search secure
     select send set share ship shorten show sign simplify simulate solve sort speed split
-    standardise standardize start stop store structure submit suggest summarise summarize switch
+    standardise standardize start stop store structure submit suggest support summarise summarize switch
     sync synthesize teach test trace track train transcribe transform translate triage trim
     troubleshoot tune turn understand update upgrade upload validate verify view visualise
     visualize walk want watch wire wrap write mention say paste

@@ -22,7 +22,7 @@ _SKILL_NAME = r"(?:the\s)?[`*/]*(?:\w+(?:[-:]\w+)+|\w+`|[\w -]{1,40}\sskills?\b)
 _EXCLUSION = re.compile(
     rf"""
       \b(?:do\ not|don['’]t|never|should\ not|must\ not|not\ to)\ (?:be\ )?
-        (?:use|trigger|load|invoke|activate|fire|apply)
+        (?:use|(?:auto-)?trigger|load|invoke|activate|fire|apply)
     | (?: ^\W* | (?<=[;—–]) \s* | (?<=\s-)-?\s )
       (?: not\b(?!\ (?:just|only)) | does\ not\b | doesn['’]t\b | exclud(?:e|es|ing)\b
         | (?:skip|avoid)(?:\ it|\ this(?:\ skill)?)?(?:\ (?:for|when|if)\b|:)
@@ -41,8 +41,11 @@ _TRIGGER = re.compile(
       \b(?:use[ds]?|invoked?|activates?|load|apply|applies|run)\b
         (?:\ (?:this|it|the|skill|agent|only|also|proactively|first|immediately|even))*
         \ (?:when|whenever|if|for|on|after|before|during|any\ ?time)\b
-    | ^\W*(?:also\ |always\ )?(?:use|triggers?|triggered|activates?|invoke|when)\b
+    | ^\W*(?:also\ |always\ )?(?:use|triggers?|triggered|activates?|invoke|when|load\ (?:this|it))\b
     | \btriggers?(?:\ (?:on|when|if|for|include|phrases|words)\b|:)
+    | \b(?:используй|применяй|verwende|nutze|utilise[rz]|usar|úsal[ao]|use\ quando)
+    | 触发 | 觸發 | 适用于 | 適用於 | [时時]，?(?:请|請)?使用 | 当用户 | 當使用者
+    | (?:とき|場合|時)に(?:使|起動) | トリガー | 트리거 | 때\ 사용
     """,
     re.VERBOSE | re.IGNORECASE,
 )
