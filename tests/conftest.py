@@ -3,6 +3,9 @@ import re
 
 import pytest
 
+pytest.register_assert_rewrite("tests.hosts.contract")
+pytest_plugins = ["tests.support.apis"]
+
 _VENDOR_VARIABLE = re.compile(
     r"(ANTHROPIC|CLAUDE|OPENAI|CODEX|GEMINI|GOOGLE|OPENCODE|CLOUD_ML)|AWS_(?!CA_BUNDLE)"
 )

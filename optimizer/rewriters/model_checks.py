@@ -8,6 +8,7 @@ from optimizer.rewriters.model_prompt import budget_of, one_line
 from optimizer.skills.edit import text_problem
 
 SHORTEST_PASTED_QUERY, PASTED_RUN = 4, 8  # in words
+_SEARCHED_CHARS = 2_000
 
 _QUOTED = re.compile(r'"[^"]*"|“[^”]*”|`[^`]*`|(?<!\w)[\'‘].*?[\'’](?!\w)')
 # A refusal speaks of its writer. "Do not use for ..." and "Cannot sign PDFs" speak of the skill.
@@ -37,7 +38,7 @@ def reply_problem(draft: str, brief: Brief) -> str | None:
     text, most = one_line(draft), budget_of(brief)
     if not any(character.isalpha() for character in text):
         return "has no words"
-    if _REFUSAL.search(_QUOTED.sub("", text[: most + 200]).replace("’", "'")):
+    if _refusals(text[:_SEARCHED_CHARS]) - _refusals(one_line(brief.slot.text)[:_SEARCHED_CHARS]):
         return "is a refusal or a question, not the text that was asked for"
     if _ERROR_MESSAGE.match(text):
         return "is an error message"
@@ -55,6 +56,10 @@ def reply_problem(draft: str, brief: Brief) -> str | None:
     if pasted := _pasted_words(text, brief):
         return f'copies a training query\'s words ("{pasted}") instead of describing the need'
     return None
+
+
+def _refusals(text: str) -> set[str]:
+    return set(_REFUSAL.findall(_QUOTED.sub("", text).replace("’", "'")))
 
 
 def _pasted_words(text: str, brief: Brief) -> str | None:

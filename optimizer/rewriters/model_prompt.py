@@ -20,7 +20,7 @@ _GOAL = (
     "as the current text. Keep any link in it, and do not add the skill's name."
 )
 _SUBJECTS: dict[SlotKind, str] = {
-    "description": "The text is the skill's description: all that the agent sees before loading it.",
+    "description": "The text is the skill's description: all that the agent sees before a load.",
     "agent": "The text is a subagent's description, by which the main agent decides to delegate.",
     "route": f"The text is one line of a router's map from goals to skills. {_GOAL}",
     "index": f"The text is one line of the skill index in a project's instructions. {_GOAL}",
