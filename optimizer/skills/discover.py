@@ -91,8 +91,15 @@ def survey(
     definitions, left_out = _read_all(ranked, plugins, seen)
     first: dict[str, Definition] = {}
     for definition in definitions:
-        if first.setdefault(definition.skill.name, definition) is not definition:
-            left_out.append(_name_taken(definition, first[definition.skill.name].skill))
+        skill = definition.skill
+        holder = first[skill.name].skill if skill.name in first else skill
+        if skill.plugin not in (None, holder.plugin) and skill.description != holder.description:
+            # Two plugins may use one name: agents tell their skills apart by this prefix.
+            skill = skill.model_copy(update={"name": f"{skill.plugin}:{skill.name}"})
+        if skill.name in first:
+            left_out.append(_name_taken(definition, first[skill.name].skill))
+        else:
+            first[skill.name] = definition._replace(skill=skill)
     own = [first[name] for name in sorted(first)]
     skills = tuple(definition.skill for definition in own)
 

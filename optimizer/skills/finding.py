@@ -5,17 +5,19 @@ from typing import Literal, NamedTuple
 
 from optimizer.errors import InputError
 
+Severity = Literal["error", "warning"]
+
 
 class Finding(NamedTuple):
     file: Path
     line: int
-    severity: Literal["error", "warning"]
+    severity: Severity
     rule: str
     message: str
     remedy: str
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}: {self.message} {self.remedy}"
+        return f"{self.file}:{self.line}: {self.message} {self.remedy}".rstrip()
 
 
 class UnreadableError(InputError):

@@ -36,6 +36,7 @@ class Field(NamedTuple):
     anchored: bool = False
     fault: str = ""
     """Why strict YAML refuses it. `value` is then the text as typed."""
+    fault_line: int = 0
 
 
 class Frontmatter(NamedTuple):
@@ -62,10 +63,9 @@ def read_frontmatter(text: str, file: Path) -> Frontmatter:
     except yaml.YAMLError as error:
         entries = list(_parse_each(text[start:end], start, line, file))
         if not any(field.fault for _, field in entries):
-            mark = getattr(error, "problem_mark", None)
             raise UnreadableError(
                 file,
-                line + (mark.line if mark else 0),
+                line + _lines_before(error),
                 "invalid-yaml",
                 f"The frontmatter is not valid YAML ({_cause(error)}).",
                 "Write each field as `key: value`, starting in the first column.",
@@ -141,8 +141,14 @@ def _parse_each(block: str, offset: int, line: int, file: Path) -> Iterator[tupl
             at = offset + end - len(rest.lstrip())
             value = " ".join(part.strip() for part in NEWLINE.split(typed))
             field = Field(value, "scalar", "", line, at, at + len(typed), fault=_cause(error))
-            yield key.strip(), field
+            last = len(NEWLINE.findall(entry.rstrip()))
+            yield key.strip(), field._replace(fault_line=line + min(_lines_before(error), last))
         line += len(NEWLINE.findall(entry))
+
+
+def _lines_before(error: yaml.YAMLError) -> int:
+    mark = getattr(error, "problem_mark", None)
+    return int(mark.line) if mark else 0
 
 
 def _cause(error: yaml.YAMLError) -> str:

@@ -42,7 +42,7 @@ class Names(NamedTuple):
     """Each own skill's name, and its folder's, to its name."""
     elsewhere: Set[str]
     """Skills that exist but are not worked on: the catalog's, and unreadable ones."""
-    expected: tuple[str, ...]
+    expected: tuple[Skill, ...]
     """The skills that a complete map would lead to."""
 
     @classmethod
@@ -50,8 +50,14 @@ class Names(NamedTuple):
         skills = list(skills)
         own = {skill.folder: skill.name for skill in skills if skill.folder}
         own |= {skill.name: skill.name for skill in skills}
-        expected = (s.name for s in skills if s.kind == "skill" and not s.manual_only)
+        expected = (s for s in skills if s.kind == "skill" and not s.manual_only)
         return cls(own, elsewhere, tuple(expected))
+
+    def within(self, plugin: str) -> "Names":
+        """A plugin's router speaks for that plugin's skills, and by their names inside it."""
+        expected = tuple(skill for skill in self.expected if skill.plugin == plugin)
+        bare = {skill.name.removeprefix(f"{plugin}:"): skill.name for skill in expected}
+        return Names({**self.own, **bare}, self.elsewhere, expected)
 
 
 class FoundMap(NamedTuple):
@@ -88,6 +94,8 @@ def read_map(
     me = router.name if router else None
     if not named and not _names_siblings(body, names, me):
         return None
+    if router and router.plugin:
+        names = names.within(router.plugin)
     parts = [_Part(s, _entries(s, names, me)) for s in read_sections(body, names.own)]
     parts = [part for part in parts if part.entries]
     kept = [part for part in parts if not part.is_aside] or (parts if named else [])
@@ -216,6 +224,6 @@ def _build(
         router=router,
         routes=tuple(routes),
         dangling=tuple(dangling),
-        left_out=tuple(name for name in names.expected if name not in reached),
+        left_out=tuple(skill.name for skill in names.expected if skill.name not in reached),
     )
     return FoundMap(found, tuple(slots))

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from optimizer.skills.finding import Finding
+from optimizer.skills.finding import Finding, Severity
 from optimizer.skills.frontmatter import Field, Frontmatter
 from optimizer.skills.lines import NEWLINE
 
 _QUOTE_IT = "Put the value in double quotes, or in a `>-` block."
+_INDENT_AND_QUOTE = "Indent with spaces, and quote values that hold a colon or start with a symbol."
 _COMMENT = re.compile(r"[ \t]+(#[^\r\n]*)")
 
 
@@ -30,29 +31,62 @@ def file_quirks(text: str, front: Frontmatter, file: Path) -> Iterator[Quirk]:
         )
         finding = Finding(file, 1, "error", "late-frontmatter", message, "Start the file with ---.")
         yield Quirk(finding, ("codex", "gemini", "opencode"))
+    if "\n" not in text[: front.body_start]:
+        message = "Lines end in a bare carriage return, so no agent reads the frontmatter."
+        remedy = "Save the file with LF or CRLF line ends."
+        finding = Finding(file, 1, "error", "line-ends", message, remedy)
+        yield Quirk(finding, ("codex", "gemini", "opencode"))
     for key, field in front.fields.items():
         if field.fault:
-            yield _invalid_yaml(key, field, text[field.start : field.end], file)
+            yield _invalid_yaml(key, field, text, file)
+    yield from map(Quirk, _misread_description(text, front, file))
 
-    description = front.fields["description"]
-    comment = _COMMENT.match(text, description.end)
-    if comment and not description.style:
+
+def _misread_description(text: str, front: Frontmatter, file: Path) -> Iterator[Finding]:
+    field = front.fields["description"]
+    if not field.style and (comment := _COMMENT.match(text, field.end)):
         message = f"Agents cut the description at ` #` and never see `{comment[1][:40]}`."
-        yield Quirk(Finding(file, description.line, "warning", "cut-at-hash", message, _QUOTE_IT))
-    if "---" in description.value:
+        severity: Severity = "warning" if comment[1].startswith("# ") else "error"
+        yield Finding(file, field.line, severity, "cut-at-hash", message, _QUOTE_IT)
+    elif field.fault and " #" in field.value:
+        message = "Codex cuts the description at ` #`."
+        yield Finding(file, field.line, "warning", "cut-at-hash", message, _QUOTE_IT)
+    if "---" in field.value:
         message = "Claude Code takes the `---` in the description for the frontmatter's end."
-        remedy = "Use a single dash."
-        yield Quirk(Finding(file, description.line, "error", "triple-dash", message, remedy))
+        yield Finding(file, field.line, "error", "triple-dash", message, "Use a single dash.")
+    faulty = [key for key, other in front.fields.items() if other.fault]
+    if faulty and not field.fault and NEWLINE.search(text, field.start, field.end):
+        message = (
+            f"Claude Code's repair of `{faulty[0]}` can break a description that spans lines; "
+            "it then shows the body's first line instead."
+        )
+        remedy = f"Make `{faulty[0]}` valid YAML."
+        yield Finding(file, field.line, "warning", "invalid-yaml", message, remedy)
 
 
-def _invalid_yaml(key: str, field: Field, typed: str, file: Path) -> Quirk:
-    one_plain_line = not NEWLINE.search(typed) and not typed.startswith(('"', "'"))
-    if one_plain_line and re.search(r":(\s|$)", typed):
+def _invalid_yaml(key: str, field: Field, text: str, file: Path) -> Quirk:
+    """Each agent repairs other faults. Only what was seen on the real programs is stated."""
+    typed = text[field.start : field.end]
+    nested = not NEWLINE.split(text[: field.start])[-1].strip()
+    one_line, quoted = not nested and not NEWLINE.search(typed), typed.startswith(('"', "'"))
+    if one_line and not quoted and ": " in typed:
         message = f"`{key}` has an unquoted colon. Agents accept it, but strict YAML does not."
         return Quirk(Finding(file, field.line, "warning", "unquoted-colon", message, _QUOTE_IT))
-    message = (
-        f"`{key}` is not valid YAML ({field.fault}): Claude Code shows the body's first line in "
-        "place of the description, and Codex and opencode skip the file."
-    )
-    finding = Finding(file, field.line, "error", "invalid-yaml", message, _QUOTE_IT)
-    return Quirk(finding, ("codex", "opencode"))
+
+    effect = "Claude Code shows the body's first line in place of the description"
+    skipped_by: tuple[str, ...] = ()
+    if one_line and typed.startswith(("@", "`", "[", "{")):
+        effect, skipped_by = "opencode skips the file", ("opencode",)
+    elif one_line and typed.startswith("*"):
+        effect, skipped_by = "Codex and opencode skip the file", ("codex", "opencode")
+    elif quoted or (key == "description" and ":" not in NEWLINE.split(typed)[0]):
+        effect += ", and Codex and opencode skip the file"
+        skipped_by = ("codex", "opencode")
+    elif key == "description":
+        effect, skipped_by = f"{effect}, and Codex skips the file", ("codex",)
+    else:
+        effect = "an agent may skip the file, or show the body's first line as its description"
+    message = f"`{key}` is not valid YAML ({field.fault}): {effect}."
+    remedy = _INDENT_AND_QUOTE if nested else _QUOTE_IT
+    finding = Finding(file, field.fault_line, "error", "invalid-yaml", message, remedy)
+    return Quirk(finding, skipped_by)

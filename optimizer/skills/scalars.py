@@ -21,7 +21,9 @@ def write_description(source: str, file: Path, text: str) -> str:
     field = before["description"]
     wanted = {key: (other.value, other.fault) for key, other in before.items()}
     wanted["description"] = (text, "")
-    for scalar in _spellings(source, field, text):
+    for scalar in _spellings(
+        source, field, text, repaired=any(fault for _, fault in wanted.values())
+    ):
         try:
             after = read_frontmatter(splice(source, [(field.start, field.end, scalar)]), file)
         except InputError:
@@ -34,7 +36,7 @@ def write_description(source: str, file: Path, text: str) -> str:
     )
 
 
-def _spellings(source: str, field: Field, text: str) -> Iterator[str]:
+def _spellings(source: str, field: Field, text: str, *, repaired: bool) -> Iterator[str]:
     """Ways to write the text, the closest to the original first."""
     first, *rest = NEWLINE.split(source[field.start : field.end])
     column = len(NEWLINE.split(source[: field.start])[-1])
@@ -42,12 +44,16 @@ def _spellings(source: str, field: Field, text: str) -> Iterator[str]:
     width = max(_MIN_WIDTH, column + len(first), *map(len, rest))
     line_break = newline_of(source) + indent
     quoted = json.dumps(text, ensure_ascii=False)
+    comment = re.search(r"\s+#.*", first) if field.style in (">", "|") else None
+    header_comment = comment[0] if comment else ""
 
-    if field.style in (">", "|"):
+    if repaired:
+        # Where agents must repair another field, only one line with no escapes survives on all.
+        yield (f"'{text}'" if "\\" in quoted and "'" not in text else quoted) + header_comment
+    elif field.style in (">", "|"):
         # Any other header leaves line breaks in the value, which only some agents remove.
-        comment = re.search(r"\s+#.*", first)
         lines = _wrap(text, width - len(indent), width - len(indent))
-        yield line_break.join([">-" + (comment[0] if comment else ""), *lines])
+        yield line_break.join([">-" + header_comment, *lines])
     else:
         scalar = quoted
         if field.style == "'":
@@ -57,7 +63,7 @@ def _spellings(source: str, field: Field, text: str) -> Iterator[str]:
         if rest:
             yield line_break.join(_wrap(scalar, width - column, width - len(indent)))
         yield scalar
-    yield quoted
+    yield quoted + header_comment
 
 
 def _wrap(text: str, first_width: int, width: int) -> list[str]:

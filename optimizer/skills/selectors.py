@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from optimizer.errors import InputError
-from optimizer.model.collection import Instructions
+from optimizer.model.collection import Instructions, SkillMap
 from optimizer.skills.definition import Definition, read_source
 from optimizer.skills.layout import repository_root, skill_file_in
 from optimizer.skills.maps import FoundMap, Names, read_map
@@ -19,6 +19,10 @@ class Selectors(NamedTuple):
     maps: list[FoundMap]
     instructions: list[Instructions]
     warnings: list[str]
+
+
+def is_instructions_file(file: Path) -> bool:
+    return file.name in _INSTRUCTION_FILES
 
 
 def find_selectors(
@@ -48,7 +52,25 @@ def find_selectors(
             _add_named(found, path, own, names)
         for file in from_workspace:
             _add(found, file, None)
-    return found
+    return found._replace(maps=_with_shared_coverage(found.maps))
+
+
+def _with_shared_coverage(maps: list[FoundMap]) -> list[FoundMap]:
+    """Routers may divide a collection between them, and an index may lead through a router."""
+    reach = {
+        found.map.router: {target for route in found.map.routes for target in route.targets}
+        for found in maps
+        if found.map.router
+    }
+    routed = set(reach).union(*reach.values())
+
+    def narrowed(found: SkillMap) -> SkillMap:
+        behind = (reach.get(target, ()) for route in found.routes for target in route.targets)
+        covered = routed if found.router else set(reach).union(*behind)
+        left_out = tuple(name for name in found.left_out if name not in covered)
+        return found.model_copy(update={"left_out": left_out})
+
+    return [found._replace(map=narrowed(found.map)) for found in maps]
 
 
 def _add(found: Selectors, file: Instructions, index: FoundMap | None) -> None:

@@ -1,0 +1,196 @@
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+from optimizer.cli.main import build_app
+from tests.support.skill_files import write, write_skill
+
+HOOKS = Path(__file__).parents[2] / ".pre-commit-hooks.yaml"
+SKILLS = Path("skills")
+
+
+def check(*arguments):
+    done = CliRunner().invoke(
+        build_app(["check"]), ["check", *map(str, arguments), "--json"], catch_exceptions=False
+    )
+    report = json.loads(done.stdout)
+    assert done.exit_code == bool(report["errors"])
+    assert all(finding["message"] and finding["remedy"] for finding in report["findings"])
+    return report
+
+
+def found(report):
+    return [(each["rule"], each["line"], each["severity"]) for each in report["findings"]]
+
+
+def run_program(*arguments, flags=(), **variables):
+    script = "from optimizer.cli.main import main; main()"
+    return subprocess.run(
+        [sys.executable, *flags, "-c", script, "check", *arguments],
+        env={**os.environ, **variables},
+        capture_output=True,
+        encoding="utf-8",
+    )
+
+
+def write_queries(labels, extra=()):
+    rows = [{"query": f"request {n}", "should_trigger": label} for n, label in enumerate(labels)]
+    rows += [{"query": query, "should_trigger": label} for query, label in extra]
+    write_skill(SKILLS, "ledger")
+    return write(SKILLS / "ledger/queries.jsonl", "\n".join(map(json.dumps, rows)))
+
+
+def test_a_sound_skill_with_keys_of_its_own_passes():
+    write_queries([True, False] * 5)
+    write_skill(SKILLS, "ledger", extra="version: 2\nargument-hint: '[file]'\nmodel: haiku\n")
+    report = check("skills")
+    assert report["findings"] == []
+    assert [(file["positive"], file["negative"]) for file in report["query_files"]] == [(5, 5)]
+
+
+@pytest.mark.parametrize(
+    ("folder", "fields", "expected"),
+    [
+        ("Tax_Forms", "name: Tax_Forms\ndescription: a", ("name-format", 2, "error")),
+        ("a--b", "name: a--b\ndescription: a", ("name-format", 2, "error")),
+        ("a" * 65, f"name: {'a' * 65}\ndescription: a", ("name-length", 2, "error")),
+        ("a", "name: b\ndescription: a", ("name-folder", 2, "error")),
+        ("a", f"name: a\ndescription: {'x' * 1025}", ("description-length", 3, "error")),
+        ("a", f"name: a\ndescription: a\ncompatibility: {'x' * 501}", ("compatibility-length", 4, "error")),
+        ("a", "name: a\ndescription: a\nmetadata: [b]", ("metadata", 4, "warning")),
+        ("a", "name: a\ndescription: Edits <b> tags", ("angle-brackets", 3, "warning")),
+        ("a", "name: a\ndescription: Use when: asked", ("unquoted-colon", 3, "warning")),
+        ("a", "name: a\ndescription: Fix bug #1", ("cut-at-hash", 3, "error")),
+        ("a", "name: a\ndescription: Fix bugs # a note", ("cut-at-hash", 3, "warning")),
+        ("a", "name: a", ("no-description", 1, "error")),
+        ("a", f"name: a\ndescription: a\nwhen_to_use: {'x' * 1540}", ("entry-cut", 3, "warning")),
+        ("a", "name: a\ndescription: Use this skill when the user wants to pay", ("empty-opening", 3, "warning")),
+        (".claude/skills/group/a", "name: a\ndescription: a", ("too-deep", 1, "warning")),
+    ],
+    ids=lambda value: value[0] if isinstance(value, tuple) else "",
+)  # fmt: skip
+def test_each_rule_names_its_line(folder, fields, expected):
+    file = write(SKILLS / folder / "SKILL.md", f"---\n{fields}\n---\n")
+    report = check(file)
+    assert found(report) == [expected]
+    assert report["findings"][0]["file"] == file.as_posix()
+
+
+def test_forty_descriptions_of_400_characters_overflow_a_shared_budget():
+    for number in range(40):
+        write_skill(SKILLS, f"s{number:02}", f"Task {number:02} " + "x" * 392)
+    report = check("skills")
+    [overflow] = report["findings"]
+    assert overflow["rule"] == "listing-overflow"
+    assert re.search("8,000 characters.* only the name for 37 of 40", overflow["message"])
+
+    report = check("skills", "--listing", "codex", "--listing-budget", 2000)
+    kept = [skill["listings"]["codex"] for skill in report["skills"]]
+    assert all(each["state"] == "cut" and 100 < each["chars"] < 200 for each in kept)
+
+
+def test_a_catalog_crowds_the_listing_but_is_not_linted():
+    write_skill(SKILLS, "zebra")
+    for number in range(100):
+        write_skill(Path("others"), f"S{number}", "x" * (300 if number < 80 else 1))
+    write(Path("others/broken/SKILL.md"), "")
+    assert check("skills")["findings"] == []
+    write_skill(SKILLS, "zebra", "Counts stripes. " * 25)
+    report = check("skills", "--catalog", "others")
+    states = {host: kept["state"] for host, kept in report["skills"][0]["listings"].items()}
+    assert (states["claude-code"], states["codex"], states["gemini"]) == ("hidden", "cut", "whole")
+    assert {finding["rule"] for finding in report["findings"]} == {"listing-overflow"}
+    assert [skipped["name"] for skipped in report["skipped"]] == ["broken"]
+
+
+def test_a_thousand_cjk_characters_pass_and_their_cost_is_shown_apart():
+    write_skill(SKILLS, "ledger", "帳" * 1000)
+    report = check("skills")
+    [skill] = report["skills"]
+    assert (report["errors"], skill["chars"], skill["opening"]) == (0, 1000, "帳" * 60)
+    assert skill["listings"]["claude-code"] == {"state": "whole", "chars": 1000, "cost": 2011}
+    assert 750 < skill["listings"]["codex"]["cost"] < 770
+
+
+def test_two_skills_that_open_alike():
+    for name in ("a", "b"):
+        write_skill(SKILLS, name, "Guidelines for every engineer who works on the ledger app, " * 2)
+    assert found(check("skills/b")) == [("same-opening", 3, "warning")]
+
+
+def test_router_lines_that_point_nowhere_and_skills_left_off():
+    for name in ("ledger", "tax", "payroll"):
+        write_skill(SKILLS, name)
+    write_skill(SKILLS, "books", body="- `ledger`: Book\n- `tax`: File\n- `pay-roll`: Pay\n")
+    report = check("skills")
+    assert found(report) == [("left-off-map", 5, "warning"), ("dangling-route", 7, "error")]
+    assert "Did you mean `payroll`?" in report["findings"][1]["remedy"]
+    assert found(check("skills/payroll")) == [("left-off-map", 5, "warning")]
+    assert found(check("skills/tax")) == []
+
+
+@pytest.mark.parametrize(
+    ("labels", "extra", "expected"),
+    [
+        ([True, False], [], ("few-queries", 1, "warning")),
+        ([True] * 10, [], ("one-sided-queries", 1, "warning")),
+        ([False] * 10, [], ("one-sided-queries", 1, "warning")),
+        ([True, False] * 5, [("Request  0", True)], ("duplicate-query", 11, "warning")),
+        ([True, False] * 5, [("request 0", False)], ("unreadable-queries", 11, "error")),
+        ([True, False] * 5, [("another", "perhaps")], ("unreadable-queries", 11, "error")),
+        ([True, False] * 5, [("use the ledger skill", True)], ("query-names-skill", 11, "warning")),
+        ([True, False] * 5, [("/ledger March", True)], ("query-names-skill", 11, "warning")),
+        ([True, False] * 5, [("fix my ledger in /ledger/a.csv", True)], None),
+    ],
+)
+def test_weak_query_sets_are_findings(labels, extra, expected):
+    file = write_queries(labels, extra)
+    for arguments in (["skills"], ["skills/ledger", "--queries", file]):
+        report = check(*arguments)
+        assert found(report) == [expected] * bool(expected)
+        assert all(finding["file"] == file.as_posix() for finding in report["findings"])
+
+
+def test_the_files_that_pre_commit_passes_are_checked_and_no_others():
+    for name in ("a", "b", "untouched"):
+        write_skill(SKILLS, name, f"Fixes {name} #1")
+    write(Path(".claude/agents/auditor.md"), "No frontmatter")
+    write(Path("AGENTS.md"), "- `a`: One\n- `b`: Two\n- `untouched`: Three\n- `gone`: Four\n")
+    write(Path("docs/CLAUDE.md"), "Be brief.")
+    write(Path("README.md"), "Hello")
+    [hook] = yaml.safe_load(HOOKS.read_text("utf-8"))
+    changed = [file.as_posix() for file in Path().rglob("*.md") if "untouched" not in file.parts]
+    report = check(*(file for file in changed if re.search(hook["files"], file)))
+    assert [finding["file"] for finding in report["findings"]] == [
+        ".claude/agents/auditor.md",
+        "AGENTS.md",
+        "skills/a/SKILL.md",
+        "skills/b/SKILL.md",
+    ]
+
+
+def test_the_program_prints_text_safely_in_any_locale_and_imports_nothing_heavy():
+    write_queries([True, False] * 5)
+    write_skill(SKILLS, "other", '"帳 [red]x[/red] \\e[2J --- y"')
+    done = run_program(
+        "skills", flags=["-X", "importtime"], LC_ALL="C", PYTHONUTF8="0", PYTHONCOERCECLOCALE="0"
+    )
+    assert done.returncode == 1
+    assert "skills/other/SKILL.md:3: error:" in done.stdout.replace(os.sep, "/")
+    assert "[red]x[/red]" in done.stdout and "\x1b[2J" not in done.stdout
+    imported = set(re.findall(r"\| +(\w+)$", done.stderr, re.MULTILINE))
+    heavy = {"dspy", "anthropic", "openai", "optuna", "sklearn", "onnxruntime", "numpy"}
+    assert "yaml" in imported and imported.isdisjoint({*heavy, "sqlalchemy", "dbos"})
+
+
+def test_a_missing_path_is_bad_usage_not_a_finding():
+    done = run_program("nowhere")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "nowhere: no such file" in done.stderr
