@@ -113,15 +113,21 @@ def _one_line(text: str) -> str:
 def _claude_listing(skills: Sequence[Skill], room: int) -> list[Listed]:
     """Descriptions are kept whole, in order, wherever they still fit."""
     listed = []
-    for skill in sorted(skills, key=lambda s: (s.plugin or "", s.folder or bare_name(s))):
+    for skill in sorted(skills, key=_claude_order):
         shown = _claude_text(skill)
         cost = _claude_cost(shown)
         if cost <= room:
             room -= cost
         else:
             shown = ""
-        listed.append(_shown(skill, shown, _one_line(full_text(skill))))
+        listed.append(_shown(skill, shown, _claude_line(skill)))
     return listed
+
+
+def _claude_order(skill: Skill) -> tuple[str, str, str]:
+    """Plugins last, and names as in a dictionary: punctuation first, and case only for ties."""
+    folder = skill.folder or bare_name(skill)
+    return skill.plugin or "", folder.lower().replace("_", " "), folder.swapcase()
 
 
 def _claude_room(skills: Sequence[Skill], budget: int | None, built_ins: bool) -> int:
@@ -132,12 +138,16 @@ def _claude_room(skills: Sequence[Skill], budget: int | None, built_ins: bool) -
 def _claude_label(skill: Skill) -> str:
     name = bare_name(skill)
     if skill.folder and skill.folder != name:
-        return f"{qualified(skill, skill.folder)} ({name})"
+        return f"{qualified(skill, skill.folder)} ({qualified(skill, name)})"
     return qualified(skill, name)
 
 
+def _claude_line(skill: Skill) -> str:
+    return " ".join(full_text(skill).strip().splitlines())
+
+
 def _claude_text(skill: Skill) -> str:
-    text = _one_line(full_text(skill))
+    text = _claude_line(skill)
     return text if len(text) <= CLAUDE_ENTRY_CHARS else text[: CLAUDE_ENTRY_CHARS - 1] + "…"
 
 
@@ -175,7 +185,8 @@ def _codex_built_in_lines() -> list[tuple[int, str]]:
 def _codex_line(skill: Skill) -> tuple[int, str]:
     """The bytes of a skill's line without its description, and that description."""
     name = bare_name(skill)
-    bare = f"- {qualified(skill, name)}: (file: r0/{skill.folder or name}/SKILL.md)\n"
+    folder = (f"{skill.plugin}/skills/" if skill.plugin else "") + (skill.folder or name)
+    bare = f"- {qualified(skill, name)}: (file: r0/{folder}/SKILL.md)\n"
     text = _one_line(skill.description)
     if len(text) > CODEX_ENTRY_CHARS:
         text = text[: CODEX_ENTRY_CHARS - 3] + "..."

@@ -1,0 +1,1 @@
+"""The coding-agent programs: how each is set up, started and understood."""

@@ -1,0 +1,91 @@
+"""The user's environment and settings: what is passed on to an agent, and what is secret."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from optimizer.config import RunSpec, parse_spec
+from optimizer.errors import InputError
+from optimizer.files import read_text
+
+Settings = dict[str, Any]
+
+# Set by an agent for the commands that it runs, or able to bring the user's own set-up back in.
+_NOT_PASSED_ON = re.compile(
+    r"""
+      CLAUDECODE | CLAUDE_(PID|PROJECT_DIR|ENV_FILE|JOB_DIR|(PLUGIN|BG|BRIDGE|AGENT_SDK)_.*)
+    | CLAUDE_CODE_(ENTRYPOINT|SSE_PORT|SIMPLE|SAFE_MODE|MAX_TURNS|TMPDIR|TASK_LIST_ID|EXECPATH)
+    | CLAUDE_CODE_(SESSION_ID|CHILD_SESSION|(MESSAGING|PLUGIN|SYNC|BRIDGE|RETRY_WATCHDOG).*)
+    | CLAUDE_CODE_(DISABLE_CLAUDE_MDS|.*_FILE_DESCRIPTOR)
+    | CODEX_(SANDBOX.*|THREAD_ID|SESSION_ID|CI|SQLITE_HOME|EXEC_SERVER_URL|INTERNAL_.*)
+    | GEMINI_(CLI|CLI_IDE_.*|SANDBOX|SYSTEM_MD|WRITE_SYSTEM_MD)
+    | OPENCODE | OPENCODE_(PID|CLIENT|DB|PERMISSION|AUTO_SHARE|DISABLE_PROJECT_CONFIG)
+    | GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX) | OLDPWD | INIT_CWD
+    """,
+    re.VERBOSE,
+)
+_SECRET_NAME = re.compile(r"key|token|secret|password|credential|headers|^access$|^refresh$", re.I)
+_NAMES_A_VARIABLE = ("env_key", "env_http_headers", "env_key_instructions")
+_SHORTEST_SECRET = 8
+
+
+def passed_on(environment: Mapping[str, str] = os.environ) -> dict[str, str]:
+    return {name: text for name, text in environment.items() if not _NOT_PASSED_ON.fullmatch(name)}
+
+
+def read_settings(path: Path) -> Settings:
+    """An agent's TOML or JSON file; nothing if there is none."""
+    return parse_settings(read_text(path), path) if path.is_file() else {}
+
+
+def parse_settings(text: str, source: Path | str) -> Settings:
+    try:
+        if str(source).endswith(".toml"):
+            return tomllib.loads(text)
+        import json5  # these agents allow comments
+
+        settings = json5.loads(text.strip() or "{}")
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{source}: cannot be read: {error}. Correct it and run again.") from error
+    if not isinstance(settings, dict):
+        raise InputError(f"{source}: expected an object of settings. Correct it and run again.")
+    return settings
+
+
+def section(settings: Settings, *path: str) -> Settings:
+    for key in path:
+        inner = settings.get(key)
+        settings = inner if isinstance(inner, dict) else {}
+    return settings
+
+
+def only(settings: Settings, keys: Iterable[str]) -> Settings:
+    return {key: settings[key] for key in keys if key in settings}
+
+
+def merged(base: Settings, over: Settings) -> Settings:
+    nested = {
+        key: merged(section(base, key), value)
+        for key, value in over.items()
+        if isinstance(value, dict)
+    }
+    return {**base, **over, **nested}
+
+
+def secrets_in(value: object, secret: bool = False) -> Iterator[str]:
+    """The values, at any depth, whose keys say that they are credentials."""
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            if key not in _NAMES_A_VARIABLE:
+                yield from secrets_in(inner, secret or bool(_SECRET_NAME.search(key)))
+    elif secret and isinstance(value, str) and len(value) >= _SHORTEST_SECRET:
+        yield value
+
+
+def also_used(spec: RunSpec, api: str) -> bool:
+    """Whether the run calls this vendor's API itself, so that a key may be meant for that alone."""
+    named = [*spec.hosts, *([spec.rewriter] if spec.rewriter not in (None, "none") else [])]
+    return any(parse_spec(str(text)).kind == api for text in named)

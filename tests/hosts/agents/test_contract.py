@@ -1,0 +1,5 @@
+from tests.hosts.contract import ModelHostContract
+
+
+class TestRealAgents(ModelHostContract):
+    pass
