@@ -78,6 +78,7 @@ def test_a_price_is_written_as_on_the_command_line_or_as_a_table(file, line):
         ('queries = "evals\\queries.json"', "forward slashes"),
         ("price = 'm=3'", "is not MODEL=IN,OUT"),
         ("prices.m = { input = 3 }", "prices m output is missing"),
+        ("runs =\u00a03", r"in 'runs =\xa03'"),
         ("fresh = True", "line 2"),
         ("host = “codex”", "straight quotes"),
         ("pins = " + "[" * 5000, "nested too deeply"),

@@ -18,7 +18,7 @@ from optimizer.report.sections import Room, all_sections
 from optimizer.report.terminal import Layout
 from optimizer.report.text import one_line, visible
 
-_ROOM = Room(edits=3, items=5, rows=10)
+_ROOM_FOR_ONE, _ROOM_FOR_MANY = Room(edits=3, items=10, rows=10), Room(edits=3, items=5, rows=10)
 _TONE_STYLES = {"good": "bold green", "bad": "bold red", "warn": "bold yellow", "": "bold"}
 _NOT_REPEATED = ("fresh", "dry_run", "out", "json", "report", "verbose")
 
@@ -37,7 +37,8 @@ def print_report(result: Result, options: Options) -> None:
         lines += layout.sections([Section("Plan", rows)])
     else:
         folder = os.path.join(near(result.folder), "") if result.folder else ""  # noqa: PTH118
-        lines += layout.sections(all_sections(result, _ROOM, folder=folder))
+        room = _ROOM_FOR_ONE if len(result.skills) == 1 else _ROOM_FOR_MANY
+        lines += layout.sections(all_sections(result, room, folder=folder))
     if steps := list(_next_steps(result, options)):
         lines += [Text(), Text("Next", "bold")]
         width = max(len(purpose) for purpose, _ in steps) + 2
@@ -67,7 +68,8 @@ def _next_steps(result: Result, options: Options) -> Iterator[tuple[str, str]]:
     elif result.proxy:
         yield "Measure a real agent", _command(words, again | {"hosts": ["claude-code"]})
     elif words and any(row.passed is False for row in result.queries):
-        shared = {name: value for name, value in again.items() if name not in flags.EVALUATING}
+        own = (*flags.EVALUATING, "fail_under", "description")
+        shared = {name: value for name, value in again.items() if name not in own}
         yield "Look for better wording", _command([], shared)
     if result.confirmation and result.verdict == "inconclusive":
         if runs := result.confirmation.more_runs:

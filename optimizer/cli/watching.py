@@ -20,6 +20,7 @@ from optimizer.report.text import one_line
 T = TypeVar("T")
 
 _LOG_EVERY_SECONDS = 15
+_RUNS_FOR_AN_ESTIMATE = 4
 # `timeout` and CI runners signal twice at once, which is not a person insisting.
 _INSISTING_AFTER_SECONDS = 2
 
@@ -28,7 +29,7 @@ def watch(start: Callable[[Hooks], Coroutine[Any, Any, T]], *, yes: bool = False
     """Run `start(hooks)` to its end. Ctrl-C and SIGTERM cancel it, and it may still return."""
     watcher = _Watcher(yes)
     hooks = Hooks(
-        on_notice=console.notice,
+        on_notice=watcher.notice,
         on_warning=console.warn,
         on_progress=watcher.show_progress,
         approve=watcher.approve,
@@ -41,7 +42,7 @@ def watch(start: Callable[[Hooks], Coroutine[Any, Any, T]], *, yes: bool = False
         watcher.close()
 
 
-def progress_line(progress: Progress) -> str:
+def _progress_line(progress: Progress) -> str:
     parts = [phrases.count(progress.launched, "run")]
     if progress.reused:
         parts.append(f"{progress.reused:,} reused")
@@ -49,7 +50,7 @@ def progress_line(progress: Progress) -> str:
         parts.append(phrases.count(progress.errors, "error"))
     if progress.cost:
         parts.append(f"{phrases.money(progress.cost)} spent")
-    if progress.seconds_left:
+    if progress.seconds_left and progress.launched >= _RUNS_FOR_AN_ESTIMATE:
         parts.append(f"about {phrases.duration(progress.seconds_left)} left")
     return f"{one_line(progress.stage)}: {', '.join(parts)}"
 
@@ -59,21 +60,28 @@ class _Watcher:
         self._yes = yes
         self._spinner: Status | None = None
         self._logged_at: float | None = None
+        self._notices: list[str] = []
+
+    def notice(self, text: str) -> None:
+        self._notices.append(text)
+        console.notice(text)
 
     def show_progress(self, progress: Progress) -> None:
         if console.stderr.is_interactive:
-            line = Text(progress_line(progress))
+            line = Text(_progress_line(progress))
             if self._spinner is None:
                 self._spinner = console.stderr.status(line, spinner="line")
                 self._spinner.start()
             self._spinner.update(line)
         elif self._logged_at is None or time.monotonic() - self._logged_at >= _LOG_EVERY_SECONDS:
             self._logged_at = time.monotonic()
-            console.notice(progress_line(progress))
+            console.notice(_progress_line(progress))
 
     def approve(self, plan: Plan) -> bool:
         self.close()
-        for label, value in phrases.plan_rows(plan):
+        told = "\n".join(self._notices)
+        routes = {spec: route for spec, route in plan.routes.items() if route not in told}
+        for label, value in phrases.plan_rows(plan.model_copy(update={"routes": routes})):
             console.notice(f"{label}: {one_line(value)}")
         if self._yes or not console.at_terminal():
             return True

@@ -1,6 +1,6 @@
 """The sections of a report on one run, in reading order."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from optimizer.model.result import CandidateRecord, Change, QueryRow, Result, Score, Test
@@ -110,11 +110,11 @@ def changes(result: Result, limit: int) -> Section:
 
 
 def failures(result: Result, room: Room, folder: str) -> Section:
-    gained = {(change.query, change.skill, change.host) for change in result.gained}
+    gained = {(change.query, change.host) for change in result.gained}
     rows = [
         row
-        for row in result.queries
-        if row.passed is False and (row.query, row.skill, row.host) not in gained
+        for row in _one_row_a_query(result)
+        if row.passed is False and (row.query, row.host) not in gained
     ]
     advised: set[str] = set()
     items = []
@@ -144,18 +144,39 @@ def explain(row: QueryRow) -> str:
         rival = f"{row.rival} ({row.relation})" if row.relation else row.rival
         taken = row.cause == "taken_by_other"
         cause = f"taken by {rival}" if taken else f"{cause}, rival {rival}"
-    runs = f"{row.skill or 'a skill'} loaded in {row.triggers} of {phrases.count(row.runs, 'run')}"
-    order = f"; load order: {phrases.load_order(row.loaded)}" if row.loaded else ""
-    return f"{cause}; {runs}{order}"
+    if not row.passed and not _at_fault(row):
+        cause = f"fails because of another skill ({cause})"
+    told = row.loaded in ((), (row.skill,), (row.rival,))
+    order = "" if told else f"; load order: {phrases.load_order(row.loaded)}"
+    return f"{cause}; {_loads(row)}{order}"
+
+
+def _loads(row: QueryRow) -> str:
+    name = row.skill or "a skill"
+    if row.runs == 1:
+        return f"{name} {'loaded' if row.triggers else 'did not load'}"
+    return f"{name} loaded in {row.triggers} of {row.runs} runs"
+
+
+def _at_fault(row: QueryRow) -> bool:
+    return row.skill is None or (row.skill in row.loaded) != row.should_trigger
+
+
+def _one_row_a_query(result: Result) -> list[QueryRow]:
+    """A query has a row for each skill that its labels name. Keep the one that explains it."""
+    rows: dict[tuple[str, str], QueryRow] = {}
+    for row in result.queries:
+        kept = rows.setdefault((row.query_id, row.host), row)
+        if _at_fault(row) and not _at_fault(kept):
+            rows[row.query_id, row.host] = row
+    return list(rows.values())
 
 
 def unsteady(result: Result, limit: int) -> Section:
+    rows = _one_row_a_query(result)
     flaky = [
-        Item(
-            f"Flaky {phrases.quoted(row.query)} ({_place(result, row)}"
-            f"{row.skill or 'a skill'} loaded in {row.triggers} of {row.runs} runs)"
-        )
-        for row in result.queries
+        Item(f"Flaky {phrases.quoted(row.query)} ({_place(result, row)}{_loads(row)})")
+        for row in rows
         if row.flaky
     ]
     unanswered = [
@@ -163,7 +184,7 @@ def unsteady(result: Result, limit: int) -> Section:
             f"Unanswered {phrases.quoted(row.query)} ({_place(result, row)}"
             f"{phrases.count(row.errors, 'error')}, not counted as a miss)"
         )
-        for row in result.queries
+        for row in rows
         if row.passed is None and row.errors
     ]
     return Section("Flaky or unanswered", first(flaky, limit) + first(unanswered, limit))
@@ -175,7 +196,10 @@ def candidates(result: Result, room: Room) -> Section:
         statuses = Counter(record.status for record in found).most_common()
         tally = ", ".join(f"{number:,} {status}" for status, number in statuses)
         return Section("Candidates", [f"{len(found):,} tried: {tally}."] if found else [])
-    return Section("Candidates", [Item(_progress(record)) for record in found])
+    alike: dict[str, list[str]] = defaultdict(list)
+    for record in found:
+        alike[_progress(record)].append(record.id)
+    return Section("Candidates", [Item(f"{', '.join(ids)} {text}") for text, ids in alike.items()])
 
 
 def _progress(record: CandidateRecord) -> str:
@@ -185,7 +209,7 @@ def _progress(record: CandidateRecord) -> str:
         figures.append("overfits")
     facts = ", ".join([f"by {phrases.short_host(record.origin)}", *figures])
     reason = f": {one_line(record.reason, 300)}" if record.reason else ""
-    return f"{record.id} ({facts}) {record.status}{reason}"
+    return f"({facts}) {record.status}{reason}"
 
 
 def confirmation(result: Result, limit: int) -> Section:
