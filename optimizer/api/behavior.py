@@ -25,28 +25,33 @@ from optimizer.redact import redact
 from optimizer.report.behavior_files import write_iteration
 from optimizer.report.phrases import count
 
-CAPABLE_HOSTS = (
+_CAPABLE_HOSTS = (
     "claude-code, codex, gemini, opencode, anthropic:MODEL, openai:MODEL or command:LINE"
+)
+NOT_ON_LOCAL = (
+    "local only estimates which skill loads, and cannot do a behavior case's work. "
+    f"Name a --host that can: {_CAPABLE_HOSTS}."
 )
 _RESUME = "The same command goes on from the stored runs."
 
 
-async def evaluate_behavior(spec: RunSpec, hooks: Hooks = Hooks()) -> BehaviorResult:  # noqa: B008
+async def evaluate_behavior(spec: RunSpec, hooks: Hooks | None = None) -> BehaviorResult:
     """Run the cases with the instructions and against `spec.baseline`, and write an iteration.
 
     InputError, and HostError before any run, are raised. A cap, a host's failure, cancellation
     and a declined plan come back as the result's `status`.
     """
+    hooks = hooks or Hooks()
+    if "max_turns" not in spec.model_fields_set:  # hosts estimate a run's cost from it
+        spec = spec.model_copy(update={"max_turns": MAX_TURNS})
     subject = read_subject(spec)
     cases_file = (spec.cases or subject.require_cases()).absolute()
     case_file = read_cases(cases_file, subject.folder)
     refuse_exposure(subject, cases_file, spec.state)
     if any(parse_spec(host).kind == "local" for host in spec.hosts):
-        raise InputError(
-            "local only estimates which skill loads, and cannot do a case's work. "
-            f"Name a --host that can: {CAPABLE_HOSTS}."
-        )
-    _require_gradable(spec, case_file)
+        raise InputError(NOT_ON_LOCAL)
+    if spec.gate or spec.fail_under is not None:
+        require_gradable(spec, case_file, "a gate")
     out = spec.out or STATE_FOLDER / "behavior" / re.sub(r"[^\w.-]", "-", subject.name)
     history = read_history(out, subject.name, case_file.cases)
     assertions = sum(len(case.assertions) for case in case_file.cases)
@@ -66,10 +71,10 @@ async def evaluate_behavior(spec: RunSpec, hooks: Hooks = Hooks()) -> BehaviorRe
                 session.hosts,
                 setups,
                 case_file,
-                await open_grader(session, case_file),
+                await open_grader(session, case_file.sentences),
                 runs=spec.runs,
                 allow_shell=spec.allow_shell,
-                max_turns=spec.max_turns if "max_turns" in spec.model_fields_set else MAX_TURNS,
+                max_turns=spec.max_turns,
             )
             plan = await evaluation.plan()
             result = BehaviorResult(
@@ -96,37 +101,34 @@ async def evaluate_behavior(spec: RunSpec, hooks: Hooks = Hooks()) -> BehaviorRe
     return write_iteration(result, folder, works, skill_creator=spec.skill_creator_names)
 
 
-def grader_spec(spec: RunSpec) -> str | None:
+def _grader_spec(spec: RunSpec) -> str | None:
     """`--grader`, or else the first host that is also a model."""
     models = (host for host in spec.hosts if parse_spec(host).kind not in ("command", "local"))
     chosen = spec.grader or next(models, None)
     if chosen == "local":
-        raise InputError(f"local cannot grade. Name a --grader that can: {CAPABLE_HOSTS}.")
+        raise InputError(f"local cannot grade. Name a --grader that can: {_CAPABLE_HOSTS}.")
     return None if chosen == "none" else chosen
 
 
-async def open_grader(session: Session, case_file: CaseFile) -> TextModel | None:
-    chosen = grader_spec(session.spec)
-    if not case_file.sentences:
+async def open_grader(session: Session, sentences: int) -> TextModel | None:
+    chosen = _grader_spec(session.spec)
+    if not sentences:
         return None
     if chosen is None:
-        session.warn(f"{count(case_file.sentences, 'assertion')} will be ungraded. {NO_GRADER}")
+        session.warn(f"{count(sentences, 'assertion')} will be ungraded. {NO_GRADER}")
         return None
     return await session.open_model(chosen)
 
 
-def _require_gradable(spec: RunSpec, case_file: CaseFile) -> None:
-    grader = grader_spec(spec)
-    if spec.gate is None and spec.fail_under is None:
-        return
+def require_gradable(spec: RunSpec, case_file: CaseFile, check: str) -> None:
     if not any(case.assertions for case in case_file.cases):
         raise InputError(
-            f"{case_file.path}: a gate needs assertions, and there are none. Add some."
+            f"{case_file.path}: {check} needs assertions, and there are none. Add some."
         )
-    if case_file.sentences and grader is None and spec.grader is None:
+    if case_file.sentences and spec.grader is None and _grader_spec(spec) is None:
         raise InputError(
-            f"{case_file.path}: a gate would pass without grading its sentences. Name a model "
-            "with --grader, or gate on the scripted assertions alone with --grader none."
+            f"{case_file.path}: {check} would pass without grading its sentences. Name a model "
+            "with --grader, or rely on the scripted assertions alone with --grader none."
         )
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from optimizer.api.compare import comparisons, other_settings
@@ -20,7 +21,6 @@ from optimizer.model.query import QuerySet
 from optimizer.model.result import Comparison, Plan
 from optimizer.search.contest import Findings
 from optimizer.search.fit import Fitter
-from optimizer.search.judge import HoldBack
 from optimizer.search.plan import plan_evaluation, plan_search
 from optimizer.search.room import counted_slots, is_over_budget, total_budget
 from optimizer.search.tune import Search
@@ -78,6 +78,11 @@ async def search(
     plan = plan_search(meter, query_set, spec, session.models[0].info if session.models else None)
     budget = total_budget(collection, spec)
     if budget is not None and fitting:
+        if spec.check_behavior:
+            raise InputError(
+                "--check-behavior does not cover fitting to --total-chars. Leave it out, apply the "
+                "diff, and run `optimize-description behavior SKILL --baseline HEAD`."
+            )
         editor, guide = await _open_writer(session, "local"), await _guide(session, meter)
         assert editor is not None
         fitter = Fitter(meter, query_set, spec, budget, writer, findings, editor, guide, declined)
@@ -85,7 +90,12 @@ async def search(
     if budget is not None:
         size = sum(len(slot.text) for slot in counted_slots(collection, spec))
         findings.notes.append(f"The descriptions already fit: {size:,} of {budget:,} characters.")
-    hold_back = await _behavior_check(session, collection) if spec.check_behavior else None
+    hold_back = None
+    if spec.check_behavior:
+        from optimizer.api.behavior_check import plan_check, results_worsen
+
+        plan = await plan_check(session, collection, query_set.targets, plan)
+        hold_back = partial(results_worsen, session, collection)
     tuning = Search(meter, query_set, spec, writer, findings, declined, router_draft, hold_back)
     return Work([meter], plan, tuning.run, findings)
 
@@ -122,9 +132,3 @@ async def _guide(session: Session, meter: Meter) -> Meter | None:
     return Meter(
         runner, [host], meter.collection, runs=1, threshold=spec.threshold, stop_early=True
     )
-
-
-async def _behavior_check(session: Session, collection: Collection) -> HoldBack:
-    from optimizer.api.behavior import results_worsen
-
-    return lambda candidate, skill: results_worsen(session, collection, candidate, skill)

@@ -6,7 +6,7 @@ from math import sqrt
 from statistics import NormalDist, fmean, variance
 from typing import Literal
 
-from optimizer.model.behavior import CaseRun, Difference
+from optimizer.model.behavior import CaseRun, Difference, Signal
 
 Scores = Mapping[Hashable, Sequence[float]]
 """For each case and host, its runs' pass rates."""
@@ -23,7 +23,9 @@ def by_case(runs: Iterable[CaseRun], measure: Callable[[CaseRun], float | None])
     return scores
 
 
-def compare_runs(before: Sequence[CaseRun], after: Sequence[CaseRun]) -> Difference | None:
+def compare_runs(
+    before: Sequence[CaseRun], after: Sequence[CaseRun], *signals: Signal
+) -> Difference | None:
     """Only assertions that were graded on both sides count, so that an error favours neither."""
 
     def graded(runs: Sequence[CaseRun]) -> set[tuple[str, str, str]]:
@@ -33,7 +35,7 @@ def compare_runs(before: Sequence[CaseRun], after: Sequence[CaseRun]) -> Differe
 
     def score(run: CaseRun) -> float | None:
         grades = tuple(g for g in run.grades if (run.case, run.host, g.text) in shared)
-        return run.model_copy(update={"grades": grades}).pass_rate()
+        return run.model_copy(update={"grades": grades}).pass_rate(*signals)
 
     return compare_scores(by_case(before, score), by_case(after, score))
 

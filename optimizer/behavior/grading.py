@@ -23,7 +23,7 @@ NO_GRADER = (
     "A sentence needs a model to grade it. Name one with --grader, such as --grader claude-code; "
     "the stored outputs are then graded with no new run."
 )
-_GRADER_TRIES = 2
+GRADER_TRIES = 2
 _PREVIEW_CHARS = 4_000
 _ASK_AGAIN = "\nYour last answer could not be used: {problem}. Answer again.\n"
 
@@ -64,7 +64,7 @@ class Grading:
             if assertion.type == "sentence"
         ]
         new = (p is not None and not self._stored(self._sentence_key(p)) for p in prompts)
-        return sum(new) * _GRADER_TRIES
+        return sum(new) * GRADER_TRIES
 
     def case_run(self, job: Job, work: Work) -> CaseRun:
         observation, target = work.observation, job.setup.target
@@ -159,7 +159,7 @@ class Grading:
 
 async def _ask(grader: TextModel, prompt: str, assertion: Assertion, work: Work) -> Grade:
     reminder = ""
-    for _ in range(_GRADER_TRIES):
+    for _ in range(GRADER_TRIES):
         answer = await grader.complete(prompt + reminder)
         if answer.error:
             grade = graded(assertion, None, f"the grader failed: {answer.error.message}")
@@ -179,5 +179,7 @@ def _ungraded(assertion: Assertion, why: object) -> Grade:
 
 def _described(name: str, data: bytes) -> OutputFile:
     text = as_text(data)
-    preview = text and redact(text[: 2 * _PREVIEW_CHARS])[:_PREVIEW_CHARS]
+    preview = text and redact(text[: 2 * _PREVIEW_CHARS])
+    if preview and len(preview) > _PREVIEW_CHARS:
+        preview = f"{preview[:_PREVIEW_CHARS]}\n[the rest is in the run's folder]"
     return OutputFile(path=name, size=len(data), preview=preview)

@@ -118,11 +118,9 @@ class CaseRun(Frozen):
         return sum(passes) / len(passes) if passes else None
 
     def met(self, signal: Signal) -> bool | None:
-        """Whether all of a signal's assertions pass; None if it has none, or that is unknown."""
-        outcomes = [grade.passed for grade in self.grades if grade.signal == signal]
-        if False in outcomes:
-            return False
-        return True if outcomes and None not in outcomes else None
+        """Whether all of a signal's graded assertions pass; None if there are none."""
+        passes = self.passes(signal)
+        return all(passes) if passes else None
 
 
 class Spread(Frozen):
