@@ -94,8 +94,9 @@ def main():
     _, *rates = counts.sum(0) / counts[:, 0].sum()
     for (kind, names), column in zip(proposed.items(), (1, 3), strict=True):
         print(
-            f"{kind}: a diff in {len(names)} of {FOLDS * len(rows)} runs ({len(set(names))} skills); "
-            f"unseen queries right {rates[column - 1]:.1%} to {rates[column]:.1%}, "
+            f"{kind}: a diff in {len(names)} of {FOLDS * len(rows)} runs "
+            f"({len(set(names))} skills); unseen queries right "
+            f"{rates[column - 1]:.1%} to {rates[column]:.1%}, "
             f"{change(counts, column, column + 1)}"
         )
     print(f"Share of the loss restored: {(rates[3] - rates[2]) / (rates[0] - rates[2]):.0%}")

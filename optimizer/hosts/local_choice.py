@@ -16,7 +16,7 @@ from optimizer.providers.embeddings import Embedder
 
 _LOAD_AT = 0.5
 # An agent that has loaded a router is looking for a line to follow, and needs less persuading.
-_FOLLOW_AT = 0.25
+_FOLLOW_AT = 0.35
 _SHOWN_IN_TRACE = 3
 _ASKED_BY_NAME = re.compile(
     r"""

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from optimizer.errors import InputError
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
-# A fixed commit keeps the calibration true, and lets a cached copy be used with no network call.
+# A fixed commit keeps the calibration true.
 REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 DIMENSIONS = 384
 
@@ -103,8 +103,12 @@ def _files_in(folder: Path) -> list[Path]:
 
 
 def _download() -> list[Path]:
-    from huggingface_hub import hf_hub_download
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
+    # A download makes a request even for a file that it has.
+    cached = [try_to_load_from_cache(MODEL, name, revision=REVISION) for name in _FILES]
+    if all(isinstance(path, str) for path in cached):
+        return [Path(str(path)) for path in cached]
     try:
         return [Path(hf_hub_download(MODEL, name, revision=REVISION)) for name in _FILES]
     except Exception as error:  # the hub lets its HTTP library's errors through as they are

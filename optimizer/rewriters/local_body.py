@@ -27,16 +27,17 @@ _OPENING_PARAGRAPHS = 3
 _READ_CHARS = 100_000
 _THE_SKILL = r"(?: (?:it|this|these|the)(?: skills?| agent| guidelines)?)?"
 _APPLY = r"(?:use|apply|activate|trigger|invoke|load|run|reference)"
+_WHO = r"(?: (?:the user|you|someone)[\w ]{0,12})?"
 _PARTS: dict[_Part, re.Pattern[str]] = {
     "when_not": re.compile(
-        rf"when (?:not to|to not) {_APPLY}{_THE_SKILL}|(?:do not|don['’]t|never) {_APPLY}{_THE_SKILL}"
-        r"(?: (?:for|when|if|to|on))?(?: (?:the user|you)[\w ]{0,12})?|(?:this skill is )?not for|out of scope"
-        r"|non-goals|when to skip|anti-triggers",
+        rf"when (?:not to|to not) {_APPLY}{_THE_SKILL}"
+        rf"|(?:do not|don['’]t|never) {_APPLY}{_THE_SKILL}(?: (?:for|when|if|to|on))?{_WHO}"
+        r"|(?:this skill is )?not for|out of scope|non-goals|when to skip|anti-triggers",
         re.IGNORECASE,
     ),
     "when": re.compile(
         rf"when (?:to|should (?:i|you)) {_APPLY}{_THE_SKILL}|when this(?: skill)? (?:applies|helps)"
-        rf"|{_APPLY}{_THE_SKILL}(?: \w+ly)? (?:for|when|whenever|if)(?: (?:the user|you|someone)[\w ]{{0,12}})?"
+        rf"|{_APPLY}{_THE_SKILL}(?: \w+ly)? (?:for|when|whenever|if){_WHO}"
         r"|(?:skill )?(?:activation )?triggers|trigger (?:phrases|conditions)|activat(?:e|ion)"
         r"|(?:common |typical )?use cases|example (?:prompts|requests)",
         re.IGNORECASE,
@@ -64,8 +65,8 @@ _SELF = re.compile(
     re.IGNORECASE,
 )
 _NOUN_PURPOSE = re.compile(
-    r"(?:[\w-]+,? ){0,4}(?:guide|guidance|guidelines|assistant|skill|reference|toolkit|tools|workflow"
-    r"|patterns|practices|knowledge|framework|helper|checklist) (?:for|to|on) ",
+    r"(?:[\w-]+,? ){0,4}(?:guide|guidance|guidelines|assistant|skill|reference|toolkit|tools"
+    r"|workflow|patterns|practices|knowledge|framework|helper|checklist) (?:for|to|on) ",
     re.IGNORECASE,
 )
 # Words of an order to the agent, or of a sentence that leans on its page.
@@ -120,9 +121,7 @@ def read_material(name: str, body: str) -> Material:
             introduction = split_sentences(text)[-1]
             part = _part_after(introduction, section)
             paragraphs += 1
-            # Elsewhere, the "this" of "Use this when" may be anything.
-            if section != "opening" or stems(text) & stems(name) or "this skill" in text.lower():
-                _read_prose(text, section, material, body)
+            _read_prose(text, section, material, body)
             if section == "opening" and paragraphs <= _OPENING_PARAGRAPHS:
                 material.purposes.extend(_purposes(text, name, opens_body=paragraphs == 1))
     return material
@@ -164,6 +163,8 @@ def _read_prose(paragraph: str, section: _Part, material: Material, body: str) -
         for sentence in split_sentences(rest if part and _SAYS_WHEN.match(rest) else paragraph):
             if found := _SAYS_WHEN_NOT.fullmatch(sentence):
                 material.refusals.extend(_quotable(f"Do not use {found[1] or found[2]}"))
+            elif section == "opening" and re.match("Use this (?!skill)", sentence):
+                continue  # outside a "When to use" section, "this" may be anything
             elif section != "when_not" and (found := _SAYS_WHEN.fullmatch(sentence)):
                 use = found[1] or found[2] or f"when {found[3]}"
                 material.triggers.extend(_quotable(f"Use {use}"))

@@ -21,9 +21,9 @@ _WORDY = tuple(
     for pattern, plain in (
         (r"^This (?:skill|agent) (?:should|must|can) be used\b", "Use"),
         (r"^Use this (?:skill|agent) to (?=[a-z]+,? )", ""),
-        (r"^This (?:skill|agent) (?=(?:covers|provides|helps|guides|creates|generates) )", ""),
+        (r"^This (?:skill|agent) (?=(?:covers|provides|helps|guides|creates) )", ""),
         (
-            r"\b([Uu]se|[Ll]oad|[Aa]ctivate|[Ii]nvoke) (?:this skill|this|it) (?=when|for |if )",
+            r"(?i)\b(use|load|activate|invoke) (?:this(?: skill)?|it) (?=when|for |if )",
             r"\1 ",
         ),
         (r"\bwhenever\b", "when"),

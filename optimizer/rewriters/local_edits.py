@@ -15,7 +15,10 @@ from optimizer.skills.sentences import (
     split_sentences,
 )
 
-_THIN_CHARS = 160
+_THIN_CHARS = 130
+_NEW_SHARE = 0.4
+# An exclusion that partly repeats the text tends to repeat an exclusion that it already has.
+_NEW_SHARE_OF_EXCLUSION = 0.6
 _USUAL_ADDITION, _LARGEST_ADDITION = 260, 480
 _EMPTY_WORDS = stems(
     "help helps helper assist assists assistant handle handles work works stuff things tasks "
@@ -23,10 +26,10 @@ _EMPTY_WORDS = stems(
 )
 
 
-def adds_to(text: str, known: frozenset[str]) -> bool:
+def adds_to(text: str, known: frozenset[str], share: float = _NEW_SHARE) -> bool:
     """Whether enough of it is news to be worth its characters."""
     new = stems(text) - known
-    return len(new) >= min(2, len(stems(text))) and len(new) > 0.34 * len(stems(text))
+    return len(new) >= min(2, len(stems(text))) and len(new) > share * len(stems(text))
 
 
 def by_need(texts: Iterable[str], brief: Brief, known: frozenset[str], wanted: bool) -> list[str]:
@@ -144,6 +147,8 @@ class Editor:
         """Sentences of the phrases that are needed most and fit, in the author's order."""
         known = self._known(sentences)
         by_text = {phrase.text: phrase for phrase in phrases}
+        repeats = not wanted and any(map(is_exclusion, sentences))
+        share = _NEW_SHARE_OF_EXCLUSION if repeats else _NEW_SHARE
         chosen: list[Phrase] = []
         for text in by_need(by_text, self._brief, known, wanted):
             more = [
@@ -151,7 +156,7 @@ class Editor:
             ]
             added = word(more)
             fits = len(" ".join(added)) <= room and self._fits([*sentences, *added])
-            if fits and is_readable(more) and adds_to(text, known):
+            if fits and is_readable(more) and adds_to(text, known, share):
                 chosen, known = more, known | stems(text)
         return word(chosen)
 

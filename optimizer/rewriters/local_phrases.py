@@ -25,7 +25,8 @@ _COMMON_SHAPE = re.compile(r"-[a-z]|^non-|(?:al|ic|ion|ive|ure|ment|ly|ous|ble|p
 _REMARK_WORDS = FUNCTION_WORDS | {"see", "etc", "handled"}
 _QUOTED = re.compile(r'["“]([^"“”]{3,90})["”]')
 _PERSON = re.compile(
-    r"(?:the |a )?(user|maintainer|developer|author|customer) ((?:\w+ly )?\w+s(?: to| about| for)?) (.+)",
+    r"(?:the |a )?(user|maintainer|developer|author|customer) "
+    r"((?:\w+ly )?\w+s(?: to| about| for)?) (.+)",
     re.I,
 )
 _SUBJECT = re.compile(r"(?:you|they|we|someone|somebody|there (?:is|are)|users \w+)\b", re.I)
@@ -68,7 +69,7 @@ def phrases_from(item: str, introduction: str, body: str) -> list[Phrase]:
             return _quotations(tail)
         if tail and len(head.split()) < 3:
             return []
-    if phrase is None or not 2 <= len(phrase.text.split()) or not is_clean(phrase.text):
+    if phrase is None or len(phrase.text.split()) < 2 or not is_clean(phrase.text):
         return []
     dangles = phrase.text.split()[-1] in FUNCTION_WORDS - {"it", "them", "up", "out", "one"}
     is_question = phrase.text.endswith("?")
@@ -76,15 +77,14 @@ def phrases_from(item: str, introduction: str, body: str) -> list[Phrase]:
 
 
 def sentences_from(phrases: Sequence[Phrase], opening: str, later_opening: str) -> list[str]:
-    """One sentence for each lead, in the order of first appearance."""
+    """A sentence for each lead, in the order of first appearance. Two short ones are joined."""
     groups: dict[tuple[str, bool], list[str]] = {}
     for lead, text in phrases:
         groups.setdefault((lead, lead == "when" and form_of(text) == "gerund"), []).append(text)
-    sentences: list[str] = []
-    for (lead, _), texts in groups.items():
-        words = (later_opening if sentences else opening, lead, enumerated(texts, "or"))
-        sentences.append(" ".join(filter(None, words)) + ".")
-    return sentences
+    uses = [f"{lead} {enumerated(texts, 'or')}".strip() for (lead, _), texts in groups.items()]
+    if len(uses) == 2 and not re.search("[,;]", uses[0]) and ";" not in uses[1]:
+        uses = [", or ".join(uses)]
+    return [f"{later_opening if index else opening} {use}." for index, use in enumerate(uses)]
 
 
 def is_readable(phrases: Sequence[Phrase]) -> bool:

@@ -36,8 +36,8 @@ VERBS = word_set(
     reproduce research resize resolve restore restructure retrieve retry revert review revise
     rewrite roll rotate route run save scaffold scale scan schedule score scrape search secure
     select send set share ship shorten show sign simplify simulate solve sort speed split
-    standardise standardize start stop store structure submit suggest support summarise summarize switch
-    sync synthesize teach test trace track train transcribe transform translate triage trim
+    standardise standardize start stop store structure submit suggest support summarise summarize
+    switch sync synthesize teach test trace track train transcribe transform translate triage trim
     troubleshoot tune turn understand update upgrade upload validate verify view visualise
     visualize walk want watch wire wrap write mention say paste
     """
@@ -57,7 +57,9 @@ _NOT_GERUNDS = word_set(
     nothing ongoing outstanding pending remaining ring something spring string thing upcoming
     """
 )
-_ENDING = re.compile(r"(?<=\w{3})(?:ations?|ions?|ing|ies|ed|es|e|s|y)$")
+_ENDING = re.compile(
+    r"(?<=\w{3})(?:ations?|ions?|ing|ies|ed|es|e|s|y)$|(?<=([gmnpt]))\1(?:ing|ed)$"
+)
 
 
 def first_word(phrase: str) -> str:

@@ -32,7 +32,8 @@ _EXCLUSION = re.compile(
     | ^(?:use|see|prefer)\ {_SKILL_NAME}.{{0,200}}\binstead\b
     | \bне\ (?:используй|применя|для\b) | \bnicht\ (?:für|verwenden) | \bno\ (?:usar|uses)\b
     | \bne\ pas\ utiliser | \bnão\ (?:use|usar)\b
-    | 不要用于 | 不适用 | 不適用 | 不用于 | ^.{{0,200}}(?:使わない|使用しない|(?:사용|트리거)하지\ (?:않|마))
+    | 不要用于 | 不适用 | 不適用 | 不用于
+    | ^.{{0,200}}(?:使わない|使用しない|(?:사용|트리거)하지\ (?:않|마))
     """,
     re.VERBOSE | re.IGNORECASE,
 )
