@@ -30,8 +30,9 @@ def cost_of(model: str, usage: Usage, prices: Mapping[str, Price]) -> float | No
         cache_read_tokens=read,
         cache_write_tokens=written,
     )
+    seller = "aws" if "anthropic." in model else None  # Bedrock's names are not found unaided
     try:
-        return float(genai_prices.calc_price(tokens, model).total_price)
+        return float(genai_prices.calc_price(tokens, model, provider_id=seller).total_price)
     except LookupError:
         return None
 

@@ -62,8 +62,8 @@ async def run_process(
     child = _Child(loop, stdin.encode("utf-8", "replace"), on_line)
     # Descendants inherit this variable, which identifies them even after their parent has died.
     marker = f"OPTIMIZE_DESCRIPTION_{uuid.uuid4().hex.upper()}"
-    try:
-        transport, _ = await loop.subprocess_exec(
+    starting = asyncio.ensure_future(
+        loop.subprocess_exec(
             lambda: child,
             find_program(argv[0], env) or argv[0],
             *argv[1:],
@@ -74,6 +74,14 @@ async def run_process(
             env={**(os.environ if env is None else env), marker: "1"},
             start_new_session=True,
         )
+    )
+    try:
+        # Cancelled half-way, asyncio would end the child alone, and then wait on its descendants.
+        transport, _ = await asyncio.shield(starting)
+    except asyncio.CancelledError:
+        with suppress(OSError):
+            await _end_tree((await starting)[0], child, marker)
+        raise
     except OSError as error:
         raise InputError(
             f"cannot start {argv[0]}: {error.strerror}. Check that it is installed and executable, "
@@ -87,14 +95,7 @@ async def run_process(
         if done and not child.unwanted.done():
             await asyncio.wait([child.drained], timeout=_DRAIN_SECONDS)
     finally:
-        # Nothing is awaited before the kill, so a second cancellation cannot skip it.
-        if not (child.exited.done() and child.drained.done()):
-            _kill_descendants(None if child.exited.done() else transport.get_pid(), marker)
-        _kill_group(transport.get_pid())
-        try:
-            await asyncio.wait([child.exited, child.drained], timeout=_DRAIN_SECONDS)
-        finally:
-            transport.close()
+        await _end_tree(transport, child, marker)
 
     if child.failure:
         raise child.failure
@@ -173,6 +174,17 @@ class _Child(asyncio.SubprocessProtocol):
             self.failure = error
         if self.stopped or self.failure:
             self.unwanted.set_result(None)
+
+
+async def _end_tree(transport: asyncio.SubprocessTransport, child: _Child, marker: str) -> None:
+    # Nothing is awaited before the kill, so a second cancellation cannot skip it.
+    if not (child.exited.done() and child.drained.done()):
+        _kill_descendants(None if child.exited.done() else transport.get_pid(), marker)
+    _kill_group(transport.get_pid())
+    try:
+        await asyncio.wait([child.exited, child.drained], timeout=_DRAIN_SECONDS)
+    finally:
+        transport.close()
 
 
 def _kill_group(pid: int) -> None:

@@ -17,7 +17,7 @@ _PREAMBLE = re.compile(
     rf"""\A(?:
         {_OPENER}[ \t]*\n
       | (?:{_OPENER}\s*)?
-        (?:here(?:'s|’s|\ is|\ are|\ you\ go)|below\ is|i(?:'ve|’ve|\ have)?\ (?:rewr|revis|updat))
+        (?:here(?:'s|’s|\ (?:it\ )?is|\ are|\ you\ go)|below\ is|i(?:'ve|’ve|\ have)?\ (?:rewr|revis|updat))
         [^:\n]{{0,200}}(?::|\n)
       | [^\n]{{0,200}}\b(?:new|revised|rewritten|improved|updated|following)\ (?:skill\ )?{_NOUN}
         [^:\n]{{0,40}}:[ \t]*\n

@@ -103,6 +103,26 @@ def test_cancellation_ends_the_whole_tree():
     assert_all_end(asyncio.run(cancel_once_started()), 4)
 
 
+@pytest.mark.parametrize("steps", range(2, 7))
+def test_cancellation_while_starting_ends_the_tree_too(tmp_path, steps):
+    pids = tmp_path / "pids"
+    argv = ["sh", "-c", "sleep 120 & echo $$ $! > new; mv new pids; wait"]
+
+    async def cancel_early():
+        task = asyncio.create_task(run_process(argv, stdin="", cwd=tmp_path, env=None, timeout=60))
+        for _ in range(steps):
+            await asyncio.sleep(0)
+        deadline = time.monotonic() + 20
+        while not pids.exists() and time.monotonic() < deadline:
+            time.sleep(0.01)  # a busy event loop gives the child time to have children
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+
+    asyncio.run(cancel_early())
+    assert_all_end(pids.read_text("ascii"), 2)
+
+
 def test_a_timeout_ends_the_tree_and_keeps_the_output_so_far():
     argv = ["sh", "-c", "sleep 120 & echo $$ $!; wait"]
     finished = asyncio.run(run_process(argv, stdin="", cwd=None, env=None, timeout=1.5))
