@@ -7,7 +7,7 @@ from pathlib import Path
 from optimizer import files
 from optimizer.errors import InputError
 from optimizer.queries import sheets
-from optimizer.queries.place import Text, shown
+from optimizer.queries.place import CutText, Text, shown
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".csv", ".tsv", ".xlsx")
 CASE_FILES = ("prompt.md", "case.yaml")
@@ -15,6 +15,7 @@ CASE_FILES = ("prompt.md", "case.yaml")
 
 _JSON_STRING_OR_LINE_END = re.compile(r'"(?:[^"\\]++|\\.)*+"|\n')
 _JSON_LINES = re.compile(r"\s*+\{[^\n]*\}[ \t]*+\n\s*+\{")
+_NUMBER = re.compile(r" #\d")
 _FRONTMATTER = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 
 
@@ -29,7 +30,7 @@ def load_document(path: Path) -> object:
         raise InputError(f"{path}: {suffix} files are not read. Save it as .xlsx or .csv.")
     text = _read(path)
     if suffix in (".yaml", ".yml"):
-        return files.load_yaml(text, path, Text)
+        return _load_yaml(text, path)
     if suffix in (".csv", ".tsv"):
         return sheets.load_table(text, path)
     if not text.strip():
@@ -44,6 +45,16 @@ def load_document(path: Path) -> object:
 
 def _read(path: Path) -> str:
     return re.sub(r"\r+\n?", "\n", files.read_text(path))
+
+
+def _load_yaml(text: str, path: Path) -> object:
+    lines = enumerate(text.split("\n"), 1)
+    cut = {number: line[: at.start()] for number, line in lines if (at := _NUMBER.search(line))}
+
+    def scalar(value: str, line: int) -> Text:
+        return (CutText if line in cut and cut[line].endswith(value) else Text)(value, line)
+
+    return files.load_yaml(text, path, scalar)
 
 
 def _load_json(text: str, path: Path, first_line: int) -> object:
@@ -70,7 +81,7 @@ def _load_json(text: str, path: Path, first_line: int) -> object:
 def _load_case(folder: Path) -> dict[str, object]:
     case: dict[str, object] = {}
     if (settings := folder / "case.yaml").is_file():
-        loaded = files.load_yaml(_read(settings), settings, Text)
+        loaded = _load_yaml(_read(settings), settings)
         case |= loaded if isinstance(loaded, dict) else {}
     if (prompt := folder / "prompt.md").is_file():
         text = _read(prompt)

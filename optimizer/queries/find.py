@@ -43,12 +43,21 @@ class Finder:
         self._homes = {skill.path.parent for skill in collection.skills if skill.kind == "skill"}
         root = collection.root
         roots = [root, root.parent] if root.name == "skills" else [root]
-        self._roots = [folder for folder in roots if folder not in self._homes]
+        if root.name == "skills" and root.parent.name.startswith("."):  # as in .claude/skills
+            roots += {root.parent.parent} - {Path(os.path.expanduser("~"))}  # noqa: PTH111
+        self.roots = [folder for folder in roots if folder not in self._homes]
+        self.plugins: dict[Path, list[str]] = {}
+        """The folders below the root that have a `skills` folder, and the skills in it."""
+        for skill in collection.skills:
+            folder = _plugin_folder(skill)
+            if folder and root in folder.parents and folder not in self._homes:
+                self.plugins.setdefault(folder, []).append(skill.name)
         self._claimed = {key for skill in collection.skills for key in _keys(skill)}
 
     def for_skill(self, skill: Skill) -> list[Find]:
         finds = self._within(skill.path.parent) if skill.kind == "skill" else []
-        folders = [root / name for root in self._roots for name in _FOLDERS[1:]]
+        roots = [*self.roots, *self.plugins.keys() & {_plugin_folder(skill)}]
+        folders = [root / name for root in roots for name in _FOLDERS[1:]]
         folders += [skill.path.parent] * (skill.kind == "agent")
         for folder in folders:
             for key in _keys(skill):
@@ -61,8 +70,8 @@ class Finder:
                         finds.append(Find(path, (path,)))
         return finds
 
-    def for_collection(self) -> list[Find]:
-        return [find for root in self._roots for find in self._within(root, self._claimed)]
+    def shared_in(self, roots: list[Path]) -> list[Find]:
+        return [find for root in roots for find in self._within(root, self._claimed)]
 
     def _in_folder(self, folder: Path, claimed: Set[str] = frozenset()) -> list[Find]:
         finds, parts, cases = [], [], []
@@ -151,6 +160,11 @@ def usual_file(skill: Skill) -> Path:
 
 def _place_of_additions(path: Path) -> tuple[Path, str]:
     return (path, "queries") if path.is_dir() else (path.parent, path.stem)
+
+
+def _plugin_folder(skill: Skill) -> Path | None:
+    above = skill.path.parent.parent
+    return above.parent if above.name == "skills" else None
 
 
 def _keys(skill: Skill) -> set[str]:

@@ -8,9 +8,10 @@ from optimizer.errors import InputError
 from optimizer.model.base import fingerprint
 from optimizer.model.query import Query
 from optimizer.queries import spellings
+from optimizer.queries.fields import Row
 from optimizer.queries.names import Names
 from optimizer.queries.place import Place, quoted, shown
-from optimizer.queries.rows import Row, count, lines
+from optimizer.queries.rows import count, lines
 
 _TYPO = 0.9  # a name this like a known one is a slip, not an absent skill
 

@@ -3,6 +3,7 @@
 import difflib
 import json
 import re
+import unicodedata
 from collections import defaultdict
 
 from optimizer.errors import InputError
@@ -88,5 +89,6 @@ def _spellings(skill: Skill) -> list[str]:
 
 
 def _tidy(name: str) -> str:
-    name = name.strip().strip("`$@").casefold().replace("\\", "/").removesuffix("/skill.md")
+    name = unicodedata.normalize("NFKC", name).strip(" `$@").rstrip(".")
+    name = name.casefold().replace("\\", "/").removesuffix("/skill.md")
     return re.sub(r"[\s_]+", "-", name.rstrip("/").rpartition("/")[2])

@@ -15,6 +15,10 @@ class Text(str):
         return text
 
 
+class CutText(Text):
+    """Unquoted YAML such as `review PR #12`, whose end the parser took for a comment."""
+
+
 class Place(NamedTuple):
     file: Path
     line: int = 1

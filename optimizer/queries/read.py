@@ -100,9 +100,9 @@ def gather(
         return [named], [reader.beside(s) for s in collection.skills if s.name not in covered]
 
     beside = [reader.beside(skill) for skill in collection.skills]
-    root = reader.at_root()
+    roots = reader.at_roots()
     if not asked:
-        return [root, *beside], []
+        return [*roots, *beside], []
     main = [source for source in beside if source.home in asked]
     lacking = {source.home for source in main if not source.rows and not source.error}
     others = [source for source in beside if source.home not in asked]
@@ -112,9 +112,9 @@ def gather(
         if any(not row.query.expected.isdisjoint(lacking) for row in source.rows)
     ]
     others = [source for source in others if all(source is not each for each in lent)]
-    if lacking or (collection.focus is None and root.rows):
-        return [root, *main, *lent], others
-    return main, [root, *others]
+    if lacking or (collection.focus is None and any(root.rows for root in roots)):
+        return [*roots, *main, *lent], others
+    return main, [*roots, *others]
 
 
 def spoken_of(sources: list[Source]) -> set[str]:

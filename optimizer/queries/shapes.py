@@ -11,7 +11,7 @@ from pathlib import Path
 from optimizer.queries import spellings
 from optimizer.queries.names import Names
 from optimizer.queries.place import Place, Text
-from optimizer.queries.sheets import Headless, Table
+from optimizer.queries.sheets import Table
 
 
 @dataclass(frozen=True)
@@ -53,17 +53,17 @@ def find_entries(document: object, file: Path, names: Names) -> Iterator[Entry]:
                             yield from walk(nest, below)
 
     def walk_list(items: list[object], heading: Heading) -> Iterator[Entry]:
-        sheet = items.sheet if isinstance(items, Table | Headless) else ""
+        sheet = items.sheet if isinstance(items, Table) else ""
         line = 1
         for number, item in enumerate(items, 1):
             if not item or (isinstance(item, str) and not item.strip()):
                 continue
-            if isinstance(item, Table | Headless) or _is_section(item):
+            if _is_section(item):
                 yield from walk(item, heading)
                 continue
             fields = _fields(item) if isinstance(item, dict) else {"query": item}
             line = _line(item, fields) or line
-            row = f"row {line if isinstance(items, Table | Headless) else number}"
+            row = f"row {line if isinstance(items, Table) else number}"
             place = Place(file, line, f"sheet {sheet}, {row}" if sheet else row)
             yield Entry(fields, heading, place, id(items))
 
@@ -88,7 +88,7 @@ def _headings(
         label = spellings.list_word(name)
         if name in by_skill:
             below = replace(below, skill=name)
-        elif _is_split(name):
+        elif _is_split(name) and len(nests) > 1:
             below = replace(below, split=_split_word(name))
         elif label and (has_negatives or label not in spellings.BARE_VERBS):
             below = replace(below, label=label)
@@ -107,7 +107,7 @@ def _keyed_by_skill(nests: Mapping[str, object], above: Heading, names: Names) -
 
 def _may_be_rows(name: str, items: list[object], heading: Heading, parent: object) -> bool:
     if name in spellings.NOT_LISTS:
-        return False
+        return isinstance(items, Table)
     if heading.label or name in spellings.LISTS or _is_split(name):
         return True
     if any(isinstance(item, dict) and _has_text(_fields(item)) for item in items):

@@ -33,6 +33,10 @@ class Table(list[dict[str, Text]]):
     sheet = ""
 
 
+class Headless:
+    """Stands for a sheet that has no header, so that it can be reported."""
+
+
 def load_table(text: str, path: Path) -> object:
     """The separator is the one under which the file has a header."""
     for separator in _SEPARATORS:
@@ -56,7 +60,7 @@ def load_workbook(path: Path) -> object:
                     yield number, cells
 
     data = io.BytesIO(files.read_bytes(path))
-    sheets: list[object] = []
+    sheets: dict[str, object] = {}
     try:
         with zipfile.ZipFile(data) as archive:
             if sum(item.file_size for item in archive.infolist()) > _MAX_UNPACKED_BYTES:
@@ -71,10 +75,9 @@ def load_workbook(path: Path) -> object:
                 top = list(islice(rows, _TITLE_ROWS))
                 if header := next(filter(_is_header, top), None):
                     rest = top[top.index(header) + 1 :] + list(islice(rows, MAX_QUERIES + 1))
-                    sheets.append(_below(header, rest, path, sheet.title))
+                    sheets[sheet.title] = _below(header, rest, path, sheet.title)
                 elif top:
-                    texts = [Text(max(cells, key=len), number) for number, cells in top]
-                    sheets.append(Headless(texts, sheet.title))
+                    sheets[sheet.title] = Headless()
     except InputError:
         raise
     except Exception as error:  # openpyxl passes on whatever its zip and XML readers raise
@@ -82,14 +85,6 @@ def load_workbook(path: Path) -> object:
             f"{path}: not a readable workbook ({error}). Save it again as .xlsx, with no password."
         ) from None
     return sheets
-
-
-class Headless(list[Text]):
-    """The first rows of a sheet that has no header, so that they can be reported."""
-
-    def __init__(self, texts: list[Text], sheet: str) -> None:
-        super().__init__(texts)
-        self.sheet = sheet
 
 
 def _csv_rows(text: str, path: Path, separator: str, *, strict: bool) -> Iterator[Cells]:
@@ -135,7 +130,7 @@ def _below(header: Cells, rows: Iterable[Cells], path: Path, sheet: str = "") ->
     table = Table()
     table.sheet = sheet
     for number, cells in rows:
-        if cells == names:
+        if cells == names or (len(cells) == 1 and cells[0] == "```"):
             continue
         if not sheet and any(cells[max(width, len(names)) :]):
             raise InputError(

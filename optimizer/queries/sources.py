@@ -6,11 +6,12 @@ from pathlib import Path
 from optimizer.errors import InputError
 from optimizer.model.collection import Collection, Skill
 from optimizer.queries import find
+from optimizer.queries.fields import Row
 from optimizer.queries.labels import Labeller, Placed
 from optimizer.queries.names import Names
 from optimizer.queries.place import shown
 from optimizer.queries.pool import Pool
-from optimizer.queries.rows import NoLabelsError, Row, read_rows
+from optimizer.queries.rows import NoLabelsError, read_rows
 
 
 @dataclass
@@ -55,12 +56,27 @@ class Sources:
         except InputError as error:
             return Source(skill.path, skill.name, error=error)
 
-    def at_root(self) -> Source:
-        root = self._collection.root
+    def at_roots(self) -> list[Source]:
+        """The collection's own set, then that of each plugin inside it."""
+        sources = [self._shared(self._collection.root, self._finder.roots, self._only)]
+        for folder, skills in self._finder.plugins.items():
+            source = self._shared(folder, [folder], skills[0] if len(skills) == 1 else None)
+            # A plugin's "no skill should load" says nothing of the other plugins.
+            none = {"forbidden": frozenset(skills)}
+            source.rows = [
+                row
+                if row.query.expected or row.query.forbidden
+                else replace(row, query=row.query.model_copy(update=none))
+                for row in source.rows
+            ]
+            sources.append(source)
+        return sources
+
+    def _shared(self, where: Path, folders: list[Path], subject: str | None) -> Source:
         try:
-            return self._choose(root, self._finder.for_collection(), None, self._only)
+            return self._choose(where, self._finder.shared_in(folders), None, subject)
         except InputError as error:
-            return Source(root, error=error)
+            return Source(where, error=error)
 
     def _choose(
         self, where: Path, finds: list[find.Find], home: str | None, subject: str | None

@@ -1,15 +1,17 @@
 """The one table of how authors spell fields and labels. Case and separators never matter."""
 
+import difflib
 import re
+import unicodedata
 from functools import lru_cache
 
 from optimizer.model.query import Split
 
 
 @lru_cache(maxsize=4096)
-def word(value: object) -> str:
+def word(value: str) -> str:
     """A label without its case and separators: `No-Trigger` and `no_trigger` are one word."""
-    text = str(value).strip().casefold()
+    text = unicodedata.normalize("NFKC", value).strip().casefold()
     return re.sub(r"[\s_.'’-]", "", text) if re.search(r"[^\W\d]", text) else text
 
 
@@ -104,6 +106,15 @@ NOT_LISTS = frozenset(_words("notes tags keywords comments negative_patterns cha
 """Lists of strings that are known to hold no queries."""
 BARE_VERBS = frozenset(_words("{} {}s", _VERBS))
 """`trigger:` heads the positives only if negatives stand beside it; else it heads all rows."""
+
+
+@lru_cache(maxsize=4096)
+def misspelled(field: str) -> str | None:
+    """The field of our own format that this one is a slip for. Ignoring it would change a label."""
+    if any(field in known for known in (SHOULD, SHOULD_NOT, EXPECTED, FORBIDDEN)):
+        return None
+    ours = {word(name): name for name in ("should_trigger", "expected_skills", "forbidden_skills")}
+    return next((ours[near] for near in difflib.get_close_matches(field[:40], ours, 1, 0.9)), None)
 
 
 def list_word(name: object) -> str:

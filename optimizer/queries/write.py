@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from optimizer.errors import InputError
+from optimizer.queries.fields import PLACEHOLDER
 from optimizer.queries.place import shown
-from optimizer.queries.rows import PLACEHOLDER
 
 _SHOULD = (
     "a casual request, typed in a hurry",
