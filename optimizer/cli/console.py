@@ -35,8 +35,7 @@ def show(lines: Iterable[Text]) -> None:
 def print_json(text: str) -> None:
     """Put JSON on stdout exactly as given."""
     try:
-        sys.stdout.write(text if text.endswith("\n") else text + "\n")
-        sys.stdout.flush()
+        print(text.removesuffix("\n"), flush=True)
     except BrokenPipeError:
         stdout.on_broken_pipe()
 

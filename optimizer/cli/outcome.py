@@ -20,6 +20,8 @@ from optimizer.report.text import one_line, visible
 
 _ROOM_FOR_ONE, _ROOM_FOR_MANY = Room(edits=3, items=10, rows=10), Room(edits=3, items=5, rows=10)
 _TONE_STYLES = {"good": "bold green", "bad": "bold red", "warn": "bold yellow", "": "bold"}
+_FOR_DRAFTING = ("path", "queries", "skills", "hosts", "rewriter", "config")
+_A_SCREENFUL = 50  # past it the verdict has scrolled away, so it is said again
 _NOT_REPEATED = ("fresh", "dry_run", "out", "json", "report", "verbose")
 
 
@@ -39,6 +41,8 @@ def print_report(result: Result, options: Options) -> None:
         folder = os.path.join(near(result.folder), "") if result.folder else ""  # noqa: PTH118
         room = _ROOM_FOR_ONE if len(result.skills) == 1 else _ROOM_FOR_MANY
         lines += layout.sections(all_sections(result, room, folder=folder))
+    if len(lines) > _A_SCREENFUL:
+        lines += [Text(), *layout.paragraph(headline)]
     if steps := list(_next_steps(result, options)):
         lines += [Text(), Text("Next", "bold")]
         width = max(len(purpose) for purpose, _ in steps) + 2
@@ -74,8 +78,10 @@ def _next_steps(result: Result, options: Options) -> Iterator[tuple[str, str]]:
     if result.confirmation and result.verdict == "inconclusive":
         if runs := result.confirmation.more_runs:
             yield "Decide with more runs", _command([], again | {"confirm_runs": runs})
-        if result.confirmation.more_queries:
-            yield "Add fresh test queries", f"{PROGRAM} draft-queries --help"
+        if wanted := result.confirmation.more_queries:
+            kept = {name: again[name] for name in _FOR_DRAFTING if name in again}
+            drafting = _command(["draft-queries"], kept)
+            yield f"Add about {wanted} test queries", f"{drafting} --test"
     if result.edits and result.folder:
         yield "Apply it", shlex.join([PROGRAM, "apply", str(near(result.folder))])
 

@@ -1,9 +1,9 @@
 """The sections about skills in each other's company."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
-from optimizer.model.result import HostResult, Rate, Result, Theft
+from optimizer.model.result import HostResult, Rate, Result
 from optimizer.report import phrases
 from optimizer.report.blocks import Block, Item, Section, first, table
 
@@ -14,7 +14,7 @@ _FIGURES = {
     "recall": "Recall",
     "precision": "Precision",
 }
-_QUERIES_QUOTED = 3
+_OWNERS_NAMED = 3
 
 
 class Standing(NamedTuple):
@@ -30,6 +30,24 @@ class Standing(NamedTuple):
     @property
     def share(self) -> float:
         return self.passed / self.answered if self.answered else 1
+
+
+class Taker(NamedTuple):
+    """A skill that loads on others' queries, as it is or with a candidate."""
+
+    skill: str
+    candidate: str | None
+    taken: list[tuple[str, str]]
+    """Each query after the skill that it is meant for."""
+
+    def __str__(self) -> str:
+        owners = Counter(owner for owner, _ in self.taken)
+        named = [f"{owner} ({number})" for owner, number in owners.most_common(_OWNERS_NAMED)]
+        rest = f" and {len(owners) - len(named)} more" if len(owners) > len(named) else ""
+        whose = f"queries meant for {', '.join(named)}{rest}"
+        if self.candidate:
+            return f"Blocked {self.candidate}: with it, {self.skill} would load on {whose}"
+        return f"{self.skill} loads on {whose}"
 
 
 def standings(result: Result) -> list[Standing]:
@@ -57,7 +75,8 @@ def skills(result: Result, limit: int) -> Section:
         )
         for found in standings(result)
     ]
-    blocks = table(("Skill", "Passing", "Gained", "Lost", ""), rows, limit)
+    passing = "Passing before" if result.gained or result.lost else "Passing"
+    blocks = table(("Skill", passing, "Gained", "Lost", ""), rows, limit)
     return Section("Skills, the weakest first", blocks if len(result.skills) > 1 else [])
 
 
@@ -76,25 +95,25 @@ def fit(result: Result) -> Section:
     return Section("Budget", [f"{sizes} {outcome}"])
 
 
-def ranked_thefts(result: Result) -> list[Theft]:
-    return sorted(result.thefts, key=lambda theft: -len(theft.queries))
-
-
-def describe_theft(theft: Theft) -> str:
-    number = phrases.queries(len(theft.queries))
-    whose = f"{number} of {theft.owner}" if theft.owner else f"{number} meant for no skill"
-    if theft.candidate:
-        return f"Blocked {theft.candidate}: with it, {theft.taker} would load on {whose}"
-    return f"{theft.taker} loads on {whose}"
+def takers(result: Result, *, blocked: bool) -> list[Taker]:
+    """The greediest first: the candidates that were blocked, or else the skills as they are."""
+    grouped: dict[tuple[str, str | None], list[tuple[str, str]]] = defaultdict(list)
+    for theft in sorted(result.thefts, key=lambda theft: -len(theft.queries)):
+        if bool(theft.candidate) == blocked:
+            owner = theft.owner or "no skill"
+            grouped[theft.taker, theft.candidate] += [(owner, query) for query in theft.queries]
+    found = [Taker(skill, candidate, taken) for (skill, candidate), taken in grouped.items()]
+    return sorted(found, key=lambda taker: -len(taker.taken))
 
 
 def thefts(result: Result, limit: int) -> Section:
     blocks: list[Block] = []
     for blocked in (True, False):
+        found = takers(result, blocked=blocked)
+        quotes = limit // max(len(found), 1) or int(blocked)
         items = [
-            Item(describe_theft(theft), [*map(phrases.quoted, theft.queries[:_QUERIES_QUOTED])])
-            for theft in ranked_thefts(result)
-            if bool(theft.candidate) == blocked
+            Item(str(taker), [f"{owner}: {phrases.quoted(q)}" for owner, q in taker.taken[:quotes]])
+            for taker in found
         ]
         blocks += first(items, limit)
     return Section("Who takes whose queries", blocks)

@@ -8,6 +8,7 @@ from optimizer.errors import InputError
 from optimizer.model.result import Result, Trace
 from optimizer.report.html import report_html
 from optimizer.report.summary import summary_markdown
+from optimizer.report.text import readable_json
 
 _DIFFS = ("proposed.diff", "unconfirmed.diff")
 
@@ -22,7 +23,7 @@ def write_folder(
         for name, diff in diffs.items():
             (folder / name).write_bytes(diff.encode("utf-8", "surrogateescape"))
         for name, trace in traces.items():
-            _write(folder / name, json.dumps(trace.model_dump(), indent=1, ensure_ascii=False))
+            _write(folder / name, readable_json(trace.model_dump()))
         _write(folder / "summary.md", summary_markdown(result))
         _write(folder / "report.html", report_html(result, traces))
         _write(folder / "result.json", result.to_json())
@@ -50,4 +51,4 @@ def _is_trace(file: Path) -> bool:
 
 
 def _write(file: Path, text: str) -> None:
-    file.write_bytes(text.encode("utf-8", "backslashreplace"))
+    file.write_text(text, encoding="utf-8", newline="\n")

@@ -122,11 +122,11 @@ def _attach_traces(rows: list[Row], traces: Mapping[str, Trace]) -> None:
     for row in rows:
         if (trace := traces.get(row.query.trace or "")) is None:
             continue
-        # Repeats that ended alike tell nothing new.
+        # Runs that ended alike tell nothing new.
         distinct: dict[object, TracedRun] = {}
         for run in trace.runs:
             seen = run.observation
-            distinct.setdefault((run.candidate, run.host, seen.loaded, bool(seen.error)), run)
+            distinct.setdefault((run.host, seen.loaded, bool(seen.error)), run)
         runs = list(distinct.values())[:_MOST_RUNS_A_TRACE]
         room -= sum(
             _RUN_FRAME_CHARS

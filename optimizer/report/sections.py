@@ -1,6 +1,8 @@
 """The sections of a report on one run, in reading order."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import count
 from typing import NamedTuple
 
 from optimizer.model.result import CandidateRecord, Change, QueryRow, Result, Score, Test
@@ -116,6 +118,9 @@ def failures(result: Result, room: Room, folder: str) -> Section:
         for row in _one_row_a_query(result)
         if row.passed is False and (row.query, row.host) not in gained
     ]
+    # Skills take turns, so that the first few are not all of one.
+    turns: dict[str | None, Iterator[int]] = defaultdict(count)
+    rows.sort(key=lambda row: next(turns[row.skill]))
     advised: set[str] = set()
     items = []
     for row in rows[: room.items]:

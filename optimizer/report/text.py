@@ -1,6 +1,7 @@
 """Keep other people's text inert, wherever a report puts it."""
 
 import html
+import json
 import re
 
 # Controls move a terminal's cursor, bidi marks reorder a line, and tags hide text from a reviewer.
@@ -18,6 +19,12 @@ _BLOCK_START = re.compile(r"^(\d*)([-+=.)])(?=\s|$|[-=])")
 def visible(text: str) -> str:
     """Spell out characters that would act rather than show. Line feeds and tabs stay."""
     return _INVISIBLE.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def readable_json(value: object) -> str:
+    """JSON that keeps every script legible, and escapes only what `visible` would."""
+    text = json.dumps(value, indent=1, ensure_ascii=False)
+    return _INVISIBLE.sub(lambda found: json.dumps(found[0])[1:-1], text) + "\n"
 
 
 def one_line(text: str, limit: int | None = None) -> str:

@@ -53,7 +53,7 @@ def at_a_terminal(command, answer):
     process = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs, env=environment)
     os.close(theirs)
     screen, answered = b"", False
-    with suppress(OSError), open(ours, "r+b", buffering=0) as terminal:
+    with suppress(OSError), os.fdopen(ours, "r+b", buffering=0) as terminal:
         while chunk := terminal.read(4096):
             screen += chunk
             if b"[y/N]" in screen and not answered:

@@ -5,7 +5,7 @@ import pytest
 from optimizer.errors import InputError
 from optimizer.model.result import Result, Trace
 from optimizer.report.folder import write_folder
-from tests.support.results import HOSTILE, sample_result, sample_traces
+from tests.support.results import ACTING_CHARACTERS, HOSTILE, sample_result, sample_traces
 
 DIFF = "--- a/x\n+++ b/x\n@@ -1 +1 @@\n-\ufeffalt\r\n+neu: Überweisung\r\n"
 
@@ -43,7 +43,7 @@ def test_a_trace_keeps_any_text_that_a_host_sent(tmp_path):
     write_folder(result, tmp_path, sample_traces(result, HOSTILE), {})
     text = (tmp_path / "traces/ledger-0.json").read_text(encoding="utf-8")
     assert json.loads(text)["runs"][0]["observation"]["reply"].endswith(HOSTILE)
-    assert "\x1b" not in text
+    assert not set(text) & set(ACTING_CHARACTERS)
 
 
 def test_a_folder_that_cannot_be_written_is_one_message(tmp_path):
