@@ -29,7 +29,7 @@ _WORDY = tuple(
         (r"\bwhenever\b", "when"),
         (r"\bin order to\b", "to"),
         (
-            r"^Use when (?:you need|you want|the user (?:wants|needs)) to (?!.*(?:[,;]| but | and ))",
+            r"^Use when (?:you|the user) (?:need|want)s? to (?!.*(?:[,;]| but | and ))",
             "Use to ",
         ),
     )
