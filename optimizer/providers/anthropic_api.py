@@ -1,7 +1,7 @@
 """Anthropic's Messages API, through the official SDK."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import anthropic
 from pydantic import BaseModel
@@ -10,10 +10,10 @@ from optimizer.config import RunSpec, parse_spec
 from optimizer.errors import HostError
 from optimizer.model.observation import Usage
 from optimizer.providers.anthropic_clients import connect
-from optimizer.providers.chat import Message, Request, ToolCall, ToolResult, Turn
+from optimizer.providers.chat import End, Message, Request, ToolCall, ToolResult, Turn
 from optimizer.providers.retry import CallError, status_error
 
-_ENDS: dict[str | None, Literal["cut", "refused"]] = {
+_ENDS: dict[str | None, End] = {
     "max_tokens": "cut",
     "model_context_window_exceeded": "cut",
     "refusal": "refused",

@@ -18,6 +18,7 @@ from optimizer.redact import redact
 
 Message = dict[str, Any]
 """In the vendor's own shape."""
+End = Literal["done", "cut", "refused"]
 
 _TEXT_TOKENS, _TEXT_SECONDS = 8_000, 300
 _GENEROUS_TEXT_CALL = Usage(input_tokens=8_000, output_tokens=2_000)
@@ -71,7 +72,7 @@ class Turn:
 
     text: str
     calls: tuple[ToolCall, ...]
-    end: Literal["done", "cut", "refused"]
+    end: End
     message: Message
     """The reply as it is sent back in the next request."""
     usage: Usage

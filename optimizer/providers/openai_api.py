@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import openai
 from pydantic import BaseModel, ConfigDict, Field
@@ -13,6 +13,7 @@ from optimizer.config import parse_spec
 from optimizer.errors import InputError
 from optimizer.model.observation import Usage
 from optimizer.providers.chat import (
+    End,
     Message,
     Request,
     ToolCall,
@@ -25,7 +26,7 @@ from optimizer.providers.retry import CallError, status_error
 
 _OFFICIAL_URL = "https://api.openai.com/v1"
 _KEY = "OPENAI_API_KEY"
-_ENDS: dict[str | None, Literal["cut", "refused"]] = {"length": "cut", "content_filter": "refused"}
+_ENDS: dict[str | None, End] = {"length": "cut", "content_filter": "refused"}
 
 
 class _Function(BaseModel):

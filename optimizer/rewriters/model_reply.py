@@ -17,7 +17,8 @@ _PREAMBLE = re.compile(
     rf"""\A(?:
         {_OPENER}[ \t]*\n
       | (?:{_OPENER}\s*)?
-        (?:here(?:'s|’s|\ (?:it\ )?is|\ are|\ you\ go)|below\ is|i(?:'ve|’ve|\ have)?\ (?:rewr|revis|updat))
+        (?:here(?:'s|’s|\ (?:it\ )?is|\ are|\ you\ go)|below\ is
+          |i(?:'ve|’ve|\ have)?\ (?:rewr|revis|updat))
         [^:\n]{{0,200}}(?::|\n)
       | [^\n]{{0,200}}\b(?:new|revised|rewritten|improved|updated|following)\ (?:skill\ )?{_NOUN}
         [^:\n]{{0,40}}:[ \t]*\n
@@ -84,7 +85,8 @@ def _keyed_value(text: str) -> str | None:
 def _unquoted(text: str) -> str:
     if text.startswith("**") and text.endswith("**") and text.count("**") == 2:
         return text[2:-2]
-    for opening, closing in _PAIRS:
+    for pair in _PAIRS:
+        opening, closing = pair[0], pair[1]
         if len(text) > 1 and text[0] == opening and text[-1] == closing:
             inner = text[1:-1]
             # In `"PDF" or "scan"`, the first mark closes before another opens.
