@@ -1,6 +1,7 @@
 """Claude Code, Codex, Gemini CLI and opencode as hosts."""
 
 import asyncio
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
@@ -19,6 +20,7 @@ from optimizer.providers.agents.transcript import Step, Transcript
 from optimizer.providers.folders import Files, git_root
 
 _KEPT_SCENES = 32
+_PLAIN_NAME = re.compile(r"[\w:-]{1,64}", re.ASCII)  # an agent may respell any other
 # An agent's first request, with a full listing; what each turn adds to it; and each reply.
 _PROMPT_TOKENS, _LEAN_PROMPT_TOKENS, _TURN_TOKENS, _REPLY_TOKENS = 30_000, 18_000, 2_000, 1_000
 
@@ -63,7 +65,8 @@ class AgentHost:
         return self._info
 
     def listing(self, collection: Collection) -> tuple[Listed, ...]:
-        budget = self._agent.listing_budget
+        places = {bool(s.plugin) for s in collection.by_name.values() if s.kind == "skill"}
+        budget = self._agent.listing_budget(project=False in places, plugins=True in places)
         listed = listing_for(self._kind, collection, budget, built_ins=not self._spec.lean)
         if not self._agent.hides_descriptions:
             return listed
@@ -122,7 +125,8 @@ class AgentHost:
             subagents=bool(layout.subagents),
             plugins=bool(layout.plugins),
         )
-        expected = frozenset(layout.names[name] for name in shown if name in own)
+        listed = (layout.names[name] for name in shown if name in own)
+        expected = frozenset(filter(_PLAIN_NAME.fullmatch, listed))
         return _Scene(collection, layout, job, expected)
 
     def _observation(self, scene: _Scene, prompt: str, run: Run) -> Observation:

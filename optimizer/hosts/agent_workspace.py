@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 from optimizer.config import RunSpec
 from optimizer.errors import InputError
-from optimizer.hosts.staging import NEVER_STAGED, holds_answers
+from optimizer.hosts.staging import NEVER_STAGED, is_private
 from optimizer.limits import MAX_WORKSPACE_BYTES, MAX_WORKSPACE_FILES
 from optimizer.model.base import fingerprint
 from optimizer.providers.agents.settings import passed_on
@@ -67,8 +67,7 @@ def _is_wanted(path: PurePosixPath, skill_folders: set[str]) -> bool:
     padded = f"/{path}/"
     return not (
         path.name == "SKILL.md"
-        or path.name.startswith(".env")
-        or holds_answers(path.name)
+        or is_private(path.name)
         or any(f"/{part}/" in padded for part in (*AGENT_SETUP, *NEVER_STAGED))
         or any(str(parent) in skill_folders for parent in path.parents)
     )

@@ -16,7 +16,7 @@ _CLAUDE_BUILT_IN_CHARS = 6_315
 CODEX_ENTRY_CHARS = 1_024
 _CODEX_BYTES_PER_TOKEN = 4
 # Bytes of the line without its description, and characters of the description.
-_CODEX_BUILT_INS = ((40, 570), (46, 450), (50, 100), (54, 225))
+_CODEX_BUILT_INS = ((41, 570), (47, 624), (51, 106), (55, 225))
 
 
 def listing_for(

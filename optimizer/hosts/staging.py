@@ -118,10 +118,11 @@ def markers_in(output: str) -> list[str]:
     return _MARKER.findall(output)
 
 
-def holds_answers(name: str) -> bool:
-    """Whether a file's name is that of a query set or of behavior cases."""
+def is_private(name: str) -> bool:
+    """Whether a file's name is that of a query set, of behavior cases or of secrets."""
     name = name.lower()
-    return name.endswith(_DATA_SUFFIXES) and any(fnmatch(name, form) for form in _ANSWER_FILES)
+    answers = name.endswith(_DATA_SUFFIXES) and any(fnmatch(name, form) for form in _ANSWER_FILES)
+    return answers or name == ".env" or name.startswith(".env.")
 
 
 def supporting_files(skill: Skill) -> Iterator[tuple[str, Path]]:
@@ -142,7 +143,7 @@ def supporting_files(skill: Skill) -> Iterator[tuple[str, Path]]:
         folders[:] = wanted
         for name in names:
             file = here / name
-            if file != skill.path and file.is_file() and not holds_answers(name):
+            if file != skill.path and file.is_file() and not is_private(name):
                 yield file.relative_to(root).as_posix(), file
 
 

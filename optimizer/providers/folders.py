@@ -107,7 +107,7 @@ class FolderPool:
             lock.acquire()
             self._home = home, lock
         self._made += 1
-        return _Folder(self._home[0] / str(self._made), self._keep)
+        return _Folder(self._home[0] / f"{self._made:03}", self._keep)
 
 
 def _remove_abandoned_pools() -> None:

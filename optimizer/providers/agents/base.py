@@ -76,7 +76,6 @@ class Agent(ABC):
         """Stored credentials, read only to keep them out of traces."""
         self.route = ""
         self.warnings: list[str] = []
-        self.listing_budget: int | None = None
         self.observe_only = False
         """Calls to skills are seen but denied."""
         self.hides_descriptions = False
@@ -98,6 +97,10 @@ class Agent(ABC):
 
     @abstractmethod
     def transcript(self, job: Job, root: Path) -> Transcript: ...
+
+    def listing_budget(self, *, project: bool, plugins: bool) -> int | None:
+        """What the listing may cost with this model, given which kinds of skill are staged."""
+        return None
 
     def stdin(self, job: Job, prompt: str) -> str:
         return prompt

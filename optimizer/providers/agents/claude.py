@@ -31,11 +31,15 @@ _CARRIED = (
 )
 _CLOUDS = {
     "CLAUDE_CODE_USE_BEDROCK": "your Amazon Bedrock account",
+    "CLAUDE_CODE_USE_MANTLE": "your Amazon Bedrock account",
+    "CLAUDE_CODE_USE_ANTHROPIC_AWS": "your AWS account",
     "CLAUDE_CODE_USE_VERTEX": "your Google Vertex AI account",
     "CLAUDE_CODE_USE_FOUNDRY": "your Microsoft Foundry account",
 }
 _KEYS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
 _LOGIN = "your Claude login"
+_TOKEN = "your Claude subscription (CLAUDE_CODE_OAUTH_TOKEN)"
+_LOGIN_SKILL_CHARS = 464  # a stored login brings one more built-in skill
 # Tools that reach past the run, and that Claude Code would use without asking.
 _FAR_REACHING = (
     *("Artifact", "CronCreate", "CronDelete", "EnterWorktree", "ListAgents", "Monitor"),
@@ -68,7 +72,6 @@ class ClaudeCode(Agent):
         self.model = self.model or self.env.get("ANTHROPIC_MODEL") or str(settings.get("model", ""))
         if self.spec.listing_budget:
             self.env["SLASH_COMMAND_TOOL_CHAR_BUDGET"] = str(self.spec.listing_budget)
-        self.listing_budget = self._budget()
 
         # A key in Claude Code's own settings is meant for it. One in the shell may not be.
         loose = [name for name in _KEYS if self.env.get(name) and name not in configured]
@@ -102,7 +105,7 @@ class ClaudeCode(Agent):
         if self.settings.get("apiKeyHelper"):
             routes.append("the key from your apiKeyHelper")
         if self.env.get("CLAUDE_CODE_OAUTH_TOKEN"):
-            routes.append("your Claude subscription (CLAUDE_CODE_OAUTH_TOKEN)")
+            routes.append(_TOKEN)
         return routes[0] if routes else None
 
     async def _is_logged_in(self, home: Path, scratch: Path) -> bool:
@@ -117,8 +120,12 @@ class ClaudeCode(Agent):
     def _is_on(self, name: str) -> bool:
         return self.env.get(name, "").lower() in ("1", "true", "yes", "on")
 
-    def _budget(self) -> int:
-        """Characters in the skill listing: a share of the model's context window."""
+    def listing_budget(self, *, project: bool, plugins: bool) -> int:
+        extra = self.route == _LOGIN and not self.spec.lean
+        return max(self._whole_budget() - _LOGIN_SKILL_CHARS * extra, 1)
+
+    def _whole_budget(self) -> int:
+        """Characters: a share of the model's context window."""
         if (fixed := self.env.get("SLASH_COMMAND_TOOL_CHAR_BUDGET", "")).isdecimal():
             return int(fixed)
         alias = (self.model or "opus").removesuffix("[1m]").upper()

@@ -1,5 +1,6 @@
 """The events of `claude -p --output-format stream-json`."""
 
+import re
 from collections import Counter
 from datetime import UTC, datetime
 
@@ -20,6 +21,7 @@ _QUIET_EVENTS = {
     *("tool_progress", "tool_use_summary"),
 }
 _QUIET_BLOCKS = ("thinking", "server_tool_use", "_tool_result")
+_REFUSED_TO_START = r"sandbox required|unknown option"
 _LIMITS = ("error_max_turns", "error_max_budget_usd")
 _API_ERRORS: dict[str | None, FailureKind] = {
     "usage_limit_reached": "usage_limit",
@@ -128,8 +130,8 @@ class ClaudeTranscript(Transcript):
     def finish(self, returncode: int | None, stderr: str) -> None:
         if self.usage.input_tokens is None:
             self.usage = total_usage(self._usages.values())
-        if returncode and not self._usages and ("sandbox" in stderr or "unknown option" in stderr):
-            self.failure = self.failure or Failure("setup", stderr)
+        if returncode and not self._usages and re.search(_REFUSED_TO_START, stderr):
+            self.failure = Failure("setup", stderr)
         for key, call in self._calls.items():
             denied = key in self._denied
             if not (denied or key in self._outputs):

@@ -10,7 +10,7 @@ from pathlib import Path
 import tomli_w
 
 from optimizer.errors import HostError, InputError
-from optimizer.providers.agents.base import CONFIG, Agent, Job
+from optimizer.providers.agents.base import CONFIG, PROJECT, Agent, Job
 from optimizer.providers.agents.codex_events import CodexTranscript
 from optimizer.providers.agents.settings import (
     Settings,
@@ -30,8 +30,14 @@ _CARRIED = (
     *("analytics", "feedback"),
 )
 _OMIT_DESCRIPTIONS = "omit_skill_descriptions"
-_FEATURES_OFF = ("apps", "hooks", "plugins", "shell_snapshot", "unbounded_connection_retries")
+_FEATURES_OFF = (
+    *("apps", "hooks", "plugins", "shell_snapshot", "skill_mcp_dependency_install"),
+    *("browser_use", "computer_use", "image_generation", "unbounded_connection_retries"),
+)
+_NO_TOOLS = dict.fromkeys(("shell_tool", "view_image"), False)
+_USUAL_WINDOW = 272_000
 _LISTING_SHARE = 0.02
+_FREE_TABLE_BYTES = 139
 _LARGEST_LISTING = 10_000
 _SKILL_DEPTH = 6
 
@@ -61,6 +67,7 @@ class Codex(Agent):
         self.login = read_settings(self._auth)
         self._choose_route(config)
         self._installed = _installed_skills()
+        self._root = scratch  # every private folder has a path of this length
 
         features, models = await asyncio.gather(
             self.ask(["features", "list"], scratch),
@@ -78,7 +85,7 @@ class Codex(Agent):
             "max_context_tokens"
         ):
             self.settings["skills"] = {"max_context_tokens": budget}
-            self.listing_budget = min(budget, _LARGEST_LISTING)
+            self._budget = min(budget, _LARGEST_LISTING)
 
     def _choose_route(self, config: Settings) -> None:
         name = str(config.get("model_provider", "openai"))
@@ -120,7 +127,17 @@ class Codex(Agent):
             self.model = self.model or models[0]["slug"]
             windows = {model["slug"]: model["context_window"] for model in models}
             window = window or windows[self.model]
-        self.listing_budget = int(window * _LISTING_SHARE) if window else None
+        self._budget = int((window or _USUAL_WINDOW) * _LISTING_SHARE)
+
+    def listing_budget(self, *, project: bool, plugins: bool) -> int:
+        """Tokens. The table of the folders that hold skills counts too, if their paths are long."""
+        folders = {
+            f"{PROJECT}/.agents/skills": project,
+            f"{CONFIG}/skills": plugins,
+            f"{CONFIG}/skills/.system": not self.spec.lean,
+        }
+        table = "".join(f"- `r0` = `{self._root / name}`\n" for name in folders if folders[name])
+        return max(self._budget - max(len(os.fsencode(table)) - _FREE_TABLE_BYTES, 0) // 4, 1)
 
     def files(self, job: Job) -> dict[str, Content]:
         bare = job.purpose == "text"
@@ -131,7 +148,7 @@ class Codex(Agent):
                 "allow_login_shell": False,
                 "check_for_update_on_startup": False,
                 "cli_auth_credentials_store": "file",
-                "features": {**self._features, **({"shell_tool": False} if bare else {})},
+                "features": {**self._features, **(_NO_TOOLS if bare else {})},
                 "shell_environment_policy": {"ignore_default_excludes": False},
                 "sandbox_workspace_write": {"exclude_slash_tmp": True},
                 "skills": {

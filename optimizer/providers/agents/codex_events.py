@@ -124,7 +124,7 @@ class CodexTranscript(Transcript):
         elif kind == "message" and payload["role"] != "assistant":
             text = _text_of(payload["content"])
             if "<skills_instructions>" in text and self.listed is None:
-                self.listed = frozenset(re.findall(r"^- (.+?):? (?:.* )?\(file: ", text, re.M))
+                self.listed = frozenset(re.findall(r"^- (.+?): .*\(file: ", text, re.M))
             elif text.startswith("<skill>"):  # the prompt named it with a `$`
                 step = Step("output", text)
         elif kind in ("function_call", "custom_tool_call"):

@@ -49,7 +49,7 @@ class GeminiCli(Agent):
 
     async def prepare(self, scratch: Path) -> None:
         home = Path(self.env.get("GEMINI_CLI_HOME") or Path.home()).absolute()
-        settings = read_settings(home / ".gemini" / "settings.json")
+        settings = read_settings(home / ".gemini" / "settings.json", comments=True)
         for file in (home / ".gemini" / ".env", home / ".env"):
             if file.is_file():
                 values = dotenv_values(file, encoding="utf-8", interpolate=False).items()

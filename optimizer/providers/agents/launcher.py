@@ -29,7 +29,7 @@ _AGENTS: dict[str, type[Agent]] = {
 _TIMEOUTS = {"trigger": 180.0, "text": 300.0, "work": 900.0}
 _POLL_SECONDS = 0.05
 _QUOTED_CHARS = 600
-_TRACED_STDERR_CHARS = 4_000
+_TRACED_LINE_CHARS = 6_000
 _EMPTY_FOLDER = {**git_root(f"{PROJECT}/"), f"{CONFIG}/.keep": "", f"{TEMP}/.keep": ""}
 
 
@@ -98,8 +98,8 @@ class Launcher:
         failure = transcript.failure or self._unexplained(transcript, finished, timeout)
         error = self._passing_error(failure) if failure else None
         self._has_answered |= error is None
-        lines = [*transcript.lines, self.agent.redacted(stderr)[-_TRACED_STDERR_CHARS:]]
-        trace = self.agent.redacted("\n".join(lines).strip())
+        lines = self.agent.redacted("\n".join([*transcript.lines, stderr])).strip().split("\n")
+        trace = "\n".join(line[:_TRACED_LINE_CHARS] for line in lines)
         return Run(transcript, error, self._priced(transcript), seconds, trace)
 
     async def _check_version(self, scratch: Path) -> None:

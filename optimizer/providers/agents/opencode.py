@@ -38,6 +38,7 @@ _CARRIED = ("model", "small_model", "provider", "enabled_providers", "disabled_p
 _KEYS = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY"}
 _BUILT_IN_SKILL = "customize-opencode"
 # opencode withdraws a tool that is always denied. An exception that nothing meets keeps it listed.
+# That will not do for its shell, which runs a bare redirection without looking at any rule.
 _OFFERED_BUT_DENIED = {"*": "deny", "\N{ZERO WIDTH SPACE}": "allow"}
 # It would download its plugin kit into every new config folder, unless that seems to be there.
 _PLUGIN_KIT_PRESENT = {
@@ -89,9 +90,9 @@ class Opencode(Agent):
             # A key may be in a file that is named relative to this one.
             here = f"{{file:{file.parent.as_posix()}/"
             text = here.join(re.split(r"\{file:(?![/~]|\w:)", read_text(file)))
-            config = merged(config, parse_settings(text, file))
+            config = merged(config, parse_settings(text, file, comments=True))
         inline = self.env.pop("OPENCODE_CONFIG_CONTENT", "")
-        return merged(config, parse_settings(inline, "OPENCODE_CONFIG_CONTENT"))
+        return merged(config, parse_settings(inline, "OPENCODE_CONFIG_CONTENT", comments=True))
 
     def _recent_model(self) -> str:
         state = read_settings(self._user_folder("XDG_STATE_HOME", ".local/state") / "model.json")
@@ -201,7 +202,7 @@ class OpencodeTranscript(Transcript):
         state = part["state"]
         self.call(part["tool"])
         if state["status"] != "completed":
-            if part["tool"] == "skill" and re.search("ripgrep|rule which", state.get("error", "")):
+            if part["tool"] == "skill" and "ripgrep" in state.get("error", ""):
                 self.give_up(Failure("setup", f"its skill tool fails: {state['error']}"))
         elif part["tool"] == "skill":
             self._started.append((part["id"], Step("skill", state["input"]["name"])))

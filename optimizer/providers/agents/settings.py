@@ -1,11 +1,14 @@
 """The user's environment and settings: what is passed on to an agent, and what is secret."""
 
+import json
 import os
 import re
 import tomllib
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
+
+import json5
 
 from optimizer.config import RunSpec, parse_spec
 from optimizer.errors import InputError
@@ -36,18 +39,16 @@ def passed_on(environment: Mapping[str, str] = os.environ) -> dict[str, str]:
     return {name: text for name, text in environment.items() if not _NOT_PASSED_ON.fullmatch(name)}
 
 
-def read_settings(path: Path) -> Settings:
+def read_settings(path: Path, *, comments: bool = False) -> Settings:
     """An agent's TOML or JSON file; nothing if there is none."""
-    return parse_settings(read_text(path), path) if path.is_file() else {}
+    return parse_settings(read_text(path), path, comments=comments) if path.is_file() else {}
 
 
-def parse_settings(text: str, source: Path | str) -> Settings:
+def parse_settings(text: str, source: Path | str, *, comments: bool) -> Settings:
     try:
         if str(source).endswith(".toml"):
             return tomllib.loads(text)
-        import json5  # these agents allow comments
-
-        settings = json5.loads(text.strip() or "{}")
+        settings = (json5.loads if comments else json.loads)(text.strip() or "{}")
     except (ValueError, RecursionError) as error:
         raise InputError(f"{source}: cannot be read: {error}. Correct it and run again.") from error
     if not isinstance(settings, dict):
@@ -87,5 +88,5 @@ def secrets_in(value: object, secret: bool = False) -> Iterator[str]:
 
 def also_used(spec: RunSpec, api: str) -> bool:
     """Whether the run calls this vendor's API itself, so that a key may be meant for that alone."""
-    named = [*spec.hosts, *([spec.rewriter] if spec.rewriter not in (None, "none") else [])]
+    named = [*spec.hosts, *({spec.rewriter, spec.grader} - {None, "none"})]
     return any(parse_spec(str(text)).kind == api for text in named)

@@ -13,7 +13,6 @@ from optimizer.model.observation import ErrorKind, Usage
 Event = dict[str, Any]
 FailureKind = ErrorKind | Literal["login", "usage_limit", "unreachable", "setup"]
 
-_TRACED_LINE_CHARS = 6_000
 _WORDINGS: tuple[tuple[FailureKind, str], ...] = (
     (
         "usage_limit",
@@ -102,7 +101,7 @@ class Transcript(ABC):
 
     def feed(self, line: str) -> bool:
         """Take one line of output. Returns whether to end the program."""
-        self.lines.append(line[:_TRACED_LINE_CHARS])
+        self.lines.append(line)
         if line.startswith("{"):  # wrappers and update notices print plain text
             try:
                 self.read(json.loads(line))

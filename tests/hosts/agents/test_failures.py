@@ -1,0 +1,78 @@
+"""Failures of the model's API, as the real programs report them."""
+
+import time
+from datetime import UTC, datetime
+
+import pytest
+
+from optimizer.errors import HostError, UsageLimitError
+from tests.hosts.contract import make_collection
+from tests.support.agents import DUMMY_KEY
+from tests.support.model_server import ModelServer, Reply
+
+
+def test_an_outage_and_a_rate_limit_pass_and_a_bad_key_lasts(rig, tmp_path):
+    collection = make_collection(tmp_path)
+
+    async def fail_in_turn(host):
+        for status, kind in ((500, "api"), (429, "rate_limit")):
+            message = "Rate limit exceeded." if status == 429 else f"Failed for {DUMMY_KEY}."
+            rig.server.script = lambda request, reply=Reply(message, status=status): reply  # noqa: B008
+            rig.server.requests.clear()
+            run = await host.observe(collection, "Hello")
+            assert (run.error.kind, run.throttled) == (kind, status == 429)
+            assert len(rig.server.requests) <= 4
+            assert DUMMY_KEY not in run.model_dump_json()
+        rig.server.script = lambda request: Reply(f"{DUMMY_KEY} is revoked.", status=401)
+        with pytest.raises(HostError, match="could not authenticate") as raised:
+            await host.observe(collection, "Hello")
+        assert DUMMY_KEY not in str(raised.value)
+
+    rig.run(fail_in_turn)
+
+
+def test_a_refused_connection_stops_the_job(rig, tmp_path):
+    with ModelServer() as closed:
+        pass
+    for name, value in rig.agent.env.items():
+        rig.agent.env[name] = value.replace(rig.server.url, closed.url)
+    for file in filter(lambda path: path.is_file(), rig.agent.home.rglob("*")):
+        file.write_text(file.read_text("utf-8").replace(rig.server.url, closed.url), "utf-8")
+    with pytest.raises(HostError, match="cannot reach its model"):
+        rig.observe(make_collection(tmp_path))
+
+
+@pytest.mark.parametrize("kind", ["claude-code"])
+def test_a_rate_limit_that_is_ridden_out_is_still_reported(rig, tmp_path):
+    rig.server.script = lambda request: Reply("Words.", status=429 if request.number == 1 else 200)
+    run = rig.observe(make_collection(tmp_path))
+    assert (run.error, run.throttled) == (None, True)
+
+
+@pytest.mark.parametrize("hours", [2, 100])
+@pytest.mark.parametrize("kind", ["claude-code", "codex"])
+def test_a_usage_limit_says_when_it_ends(rig, kind, hours, tmp_path):
+    reset = int(time.time()) + hours * 3600
+    if kind == "codex":
+        body = {"error": {"type": "usage_limit_reached", "plan_type": "plus", "resets_at": reset}}
+        reply = Reply(status=429, body=body)
+    else:
+        rig.agent.log_in()
+        limit = {"status": "rejected", "reset": reset, "representative-claim": "five_hour"}
+        headers = {f"anthropic-ratelimit-unified-{key}": value for key, value in limit.items()}
+        reply = Reply("Limit.", status=429, headers=headers)
+    rig.server.script = lambda request: reply
+    with pytest.raises(UsageLimitError) as raised:
+        rig.observe(make_collection(tmp_path))
+    late = raised.value.resets_at - datetime.fromtimestamp(reset, UTC)
+    assert 0 <= late.total_seconds() < 60
+
+
+@pytest.mark.parametrize(
+    ("kind", "key"),
+    [("claude-code", "ANTHROPIC_API_KEY"), ("codex", "SCRIPTED_KEY"), ("gemini", "GEMINI_API_KEY")],
+)
+def test_no_login_is_found_out_before_any_run(rig, key):
+    del rig.agent.env[key]
+    with pytest.raises(HostError, match=key):
+        rig.info()

@@ -1,0 +1,171 @@
+"""What counts as a load, on the real programs."""
+
+import asyncio
+
+import pytest
+
+from optimizer.errors import InputError
+from optimizer.model.collection import Collection, Instructions
+from optimizer.providers.agents.model import open_agent_model
+from tests.hosts.contract import LEDGER, make_collection, make_skill, manual_skill, with_router
+from tests.support.agents import listed_path
+from tests.support.model_server import Reply
+
+
+def test_the_last_allowed_turn_counts_and_a_later_one_does_not(rig, tmp_path):
+    rig.play([rig.look], ["ledger"], ["charts"], [rig.look])
+    run = rig.observe(make_collection(tmp_path), max_turns=2)
+    assert (run.loaded, run.error) == (("ledger",), None)
+    assert run.usage.input_tokens >= 2000 and run.usage.output_tokens >= 100
+    assert run.model
+
+
+def test_a_subagent_and_a_plugin_skill_go_by_their_own_names(rig, kind, tmp_path):
+    reviewer = make_skill(tmp_path, "reviewer", "Reviews pull requests.", kind="agent")
+    plugin = make_skill(tmp_path, "taxes", "File tax returns.", plugin="office", folder="tax")
+
+    def script(request):
+        if "Hello" not in request.prompt or request.turn > 1:
+            return Reply("Done.")
+        name = "office:tax" if kind == "claude-code" else "taxes"
+        return Reply(calls=[rig.load(request, name), rig.agent.delegate("reviewer")])
+
+    rig.server.script = script
+    run = rig.observe(make_collection(tmp_path, reviewer, plugin), "Hello", lean=True)
+    assert (sorted(run.loaded), run.error) == (["reviewer", "taxes"], None)
+    assert "Reviews pull requests." in rig.requests[0].text
+    assert ("- office:tax" in rig.requests[0].text) == (kind in ("claude-code", "codex"))
+
+
+@pytest.mark.parametrize("kind", ["claude-code", "codex"])
+def test_edited_map_and_index_lines_reach_the_model(rig, kind, tmp_path):
+    original = with_router(tmp_path)
+    router = original.by_name["start"]
+    body = router.body.replace("Balance the books", "Find the missing cent")
+    name = "CLAUDE.md" if kind == "claude-code" else "AGENTS.md"
+    index = Instructions(name=name, text="- Sums that are off: ledger\n", path=tmp_path / name)
+    skills = (*original.skills[:2], router.model_copy(update={"body": body}))
+    edited = original.model_copy(update={"skills": skills, "instructions": (index,)})
+    rig.play(["start"], ["ledger"])
+
+    async def in_turn(host):
+        seen = []
+        for collection in (original, edited, original):
+            assert (await host.observe(collection, "Hello")).loaded == ("start", "ledger")
+            text = rig.requests[-1].text
+            seen.append(("Find the missing cent" in text, "Sums that are off" in text))
+        return seen
+
+    assert rig.run(in_turn, real_loads=True) == [(False, False), (True, True), (False, False)]
+
+
+@pytest.mark.parametrize("kind", ["codex"])
+def test_one_command_reads_two_skills_and_another_only_diffs_a_third(rig, tmp_path):
+    def read_two(request):
+        first, second = (listed_path(request, name) for name in ("charts", "ledger"))
+        return rig.agent.shell(f"sed -n 1,80p {first}; cat -n {second}; cat missing/SKILL.md")
+
+    def compare(request):
+        return rig.agent.shell(f"diff /dev/null {listed_path(request, 'weather')}")
+
+    rig.play([read_two], [compare])
+    run = rig.observe(make_collection(tmp_path, make_skill(tmp_path, "weather", "Forecasts.")))
+    assert "Forecasts." in rig.requests[-1].results[-1]
+    assert (run.loaded, run.error) == (("charts", "ledger"), None)
+
+
+@pytest.mark.parametrize(
+    ("kind", "folder"), [("claude-code", ".claude"), ("gemini", ".gemini"), ("opencode", ".agents")]
+)
+def test_reading_the_file_is_a_load_too(rig, folder, tmp_path):
+    rig.play([lambda request: rig.agent.read(f"{folder}/skills/ledger/SKILL.md")])
+    assert rig.observe(make_collection(tmp_path)).loaded == ("ledger",)
+
+
+@pytest.mark.parametrize(
+    ("kind", "prompt"), [("claude-code", "/ledger go"), ("codex", "$ledger go")]
+)
+def test_a_prompt_that_invokes_the_skill_loads_it(rig, prompt, tmp_path):
+    run = rig.observe(make_collection(tmp_path), prompt)
+    assert "no further instructions" in rig.requests[0].text
+    assert run.loaded == ("ledger",)
+
+
+@pytest.mark.parametrize("kind", ["claude-code"])
+def test_a_built_in_skill_is_a_rival_and_never_passes_for_ours(rig, tmp_path):
+    rig.play(["simplify", "dataviz", "taxes"])
+    ours = [make_skill(tmp_path, name, "Ours.", plugin="office") for name in ("simplify", "taxes")]
+    run = rig.observe(make_collection(tmp_path, *ours))
+    assert run.loaded == ("built-in:simplify", "dataviz", "taxes")
+    assert run.usage.cost > 0
+
+
+@pytest.mark.parametrize("kind", ["claude-code"])
+def test_a_stored_login_observes_without_loading_or_counting(rig, tmp_path):
+    rig.agent.log_in()
+    reviewer = make_skill(tmp_path, "reviewer", "Reviews pull requests.", kind="agent")
+    collection = make_collection(tmp_path, reviewer, manual_skill(tmp_path))
+    rig.play(["nonesuch", "deploy", "ledger"], [lambda request: rig.agent.delegate("reviewer")])
+
+    async def twice(host):
+        assert host.info.route == "your Claude login"
+        return [await host.observe(collection, prompt) for prompt in ("Hello", "/charts go")]
+
+    assert [run.loaded for run in rig.run(twice)] == [
+        ("ledger", "reviewer"),
+        ("charts", "ledger", "reviewer"),
+    ]
+    assert rig.requests[0].headers["authorization"] == "Bearer stored-login-token"
+    assert not any("no further instructions" in request.text for request in rig.requests)
+    assert "skillUsage" not in (rig.agent.home / ".claude.json").read_text("utf-8")
+
+    spent = len(rig.server.requests)
+    with pytest.raises(InputError, match="claude setup-token"):
+        rig.info(real_loads=True)
+    assert len(rig.server.requests) == spent
+
+
+@pytest.mark.parametrize("kind", ["codex"])
+def test_codex_without_descriptions_stops_before_spending(rig, tmp_path):
+    collection = make_collection(tmp_path)
+    for real_loads in (False, True):
+        with pytest.raises(InputError, match=r"wording cannot matter.*--show-descriptions"):
+            rig.observe(collection, show_descriptions=False, real_loads=real_loads)
+    assert not rig.server.requests
+
+    config = (rig.agent.home / ".codex/config.toml").read_text("utf-8")
+    rig.agent.put(".codex/config.toml", f"features.omit_skill_descriptions = false\n{config}")
+    rig.observe(collection, show_descriptions=False)
+    assert LEDGER in rig.requests[0].text
+
+
+@pytest.mark.parametrize("kind", ["claude-code", "codex"])
+def test_awkward_names_stay_inside_the_staged_folder(rig, tmp_path):
+    names = ("../../escape", "PDF Tools", "Ledger", "ledger")
+    skills = tuple(
+        make_skill(tmp_path, f"s{index}", f"Number {index}.").model_copy(update={"name": name})
+        for index, name in enumerate(names)
+    )
+    assert rig.observe(Collection(root=tmp_path, skills=skills)).error is None
+    assert all(f"Number {index}." in rig.requests[0].text for index in range(len(names)))
+
+
+def test_as_a_text_model_it_has_no_skills_and_no_shell(rig):
+    rig.server.script = lambda request: Reply("  A better description.\n")
+
+    async def complete():
+        model = await open_agent_model(rig.spec_text, rig.spec(show_descriptions=False))
+        try:
+            return await model.complete("/rewrite this & that")
+        finally:
+            await model.close()
+
+    completion = asyncio.run(complete())
+    assert (completion.text, completion.error) == ("A better description.", None)
+    assert completion.usage.input_tokens == 1000
+    (request,) = rig.server.requests
+    assert "/rewrite this & that" in request.text
+    assert not {"Skill", "skill", "activate_skill", "Bash", "bash", "read_file"} & {*request.tools}
+    assert not any(
+        word in request.text for word in ("skill-creator:", "dataviz", "### `exec_command")
+    )

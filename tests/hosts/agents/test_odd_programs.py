@@ -1,0 +1,165 @@
+"""What the pinned programs cannot show: other versions, other events, shims and cloud settings."""
+
+import asyncio
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from optimizer.config import RunSpec
+from optimizer.errors import HostError, InputError
+from optimizer.hosts.agent import open_agent_host
+from tests.hosts.contract import make_collection
+
+PROGRAM = """#!{python}
+import json, os, pathlib, sys
+here = pathlib.Path(__file__).parent
+if "--version" in sys.argv:
+    sys.exit(print("9.9.9"))
+seen = dict(argv=sys.argv, env=dict(os.environ), stdin=sys.stdin.buffer.read().decode())
+(here / "seen.json").write_text(json.dumps(seen), "ascii")
+sys.stdout.buffer.write((here / "events").read_bytes())
+"""
+DONE = {"type": "result", "subtype": "success", "is_error": False, "result": "Done."}
+
+
+def said(*blocks):
+    return {"type": "assistant", "message": {"id": "1", "model": "m", "content": list(blocks)}}
+
+
+def called(**arguments):
+    return said({"type": "tool_use", "id": "t", "name": "Skill", "input": arguments})
+
+
+def answered(**fields):
+    block = {"type": "tool_result", "tool_use_id": "t", "content": "", **fields}
+    return {"type": "user", "message": {"content": [block]}}
+
+
+TEXT = said({"type": "text", "text": "Voilà 漢字"})
+
+
+@pytest.fixture
+def programs(tmp_path, monkeypatch):
+    folder = tmp_path / "bin"
+    folder.mkdir()
+    monkeypatch.setenv("PATH", str(folder))
+    monkeypatch.setenv("HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.setattr("tempfile.tempdir", None)
+    return folder
+
+
+def observe(programs, events, *, file="claude", spec_text="claude-code", prompt="Hello"):
+    (programs / file).write_text(PROGRAM.format(python=sys.executable), "utf-8")
+    (programs / file).chmod(0o755)
+    lines = [e if isinstance(e, str) else json.dumps(e, ensure_ascii=False) for e in events]
+    (programs / "events").write_bytes("\r\n".join(lines).encode())
+
+    async def run():
+        host = await open_agent_host(spec_text, RunSpec(path=Path()), real_loads=False)
+        try:
+            return host.info, await host.observe(make_collection(programs.parent), prompt)
+        finally:
+            await host.close()
+
+    return asyncio.run(run())
+
+
+def seen(programs):
+    return json.loads((programs / "seen.json").read_text("ascii"))
+
+
+def test_a_missing_program_says_how_to_install_it(programs):
+    with pytest.raises(InputError, match="npm install -g @openai/codex"):
+        asyncio.run(open_agent_host("codex", RunSpec(path=Path()), real_loads=False))
+
+
+def test_a_cmd_shim_gets_the_prompt_intact_and_no_argument_that_cmd_would_read(programs):
+    prompt = 'Say "hi" & stop\n%PATH% café'
+    info, run = observe(
+        programs, ["An update is out!", TEXT, DONE], file="claude.cmd", prompt=prompt
+    )
+    assert (run.error, run.reply, seen(programs)["stdin"]) == (None, "Voilà 漢字", prompt)
+    assert not set('"&|<>^%\n') & set("".join(seen(programs)["argv"]))
+    assert info.version == "9.9.9" and "untested" in info.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "events",
+    [
+        [{"type": "skill_loaded", "name": "ledger"}, TEXT, DONE],
+        [said({"type": "skill_use", "name": "ledger"}), TEXT, DONE],
+        [called(command="ledger"), answered(), TEXT, DONE],
+        [{"type": "assistant", "content": "moved"}, DONE],
+        ['{"type": "assistant", "mess', DONE],
+        [TEXT],
+        ["Plain text only."],
+    ],
+)
+def test_an_unknown_shape_is_an_error(programs, events):
+    assert observe(programs, events)[1].error.kind == "format"
+
+
+@pytest.mark.parametrize(
+    "event", [{"type": "skill.loaded"}, {"type": "item.completed", "item": {"type": "skill_call"}}]
+)
+def test_an_unknown_shape_from_codex_is_an_error(programs, event, monkeypatch):
+    monkeypatch.setenv("CODEX_API_KEY", "dummy")
+    events = [event, {"type": "turn.completed"}]
+    assert observe(programs, events, file="codex", spec_text="codex")[1].error.kind == "format"
+
+
+def test_a_skill_that_the_agent_does_not_list_is_a_setup_error(programs):
+    start = {"type": "system", "subtype": "init", "skills": ["charts"]}
+    with pytest.raises(HostError, match="did not list ledger"):
+        observe(programs, [start, TEXT, DONE])
+
+
+def test_a_denied_load_is_a_setup_error_unless_we_denied_it(programs, monkeypatch):
+    denial = {**DONE, "permission_denials": [{"tool_use_id": "t"}]}
+    events = [called(skill="ledger"), answered(is_error=True), TEXT, denial]
+    assert observe(programs, events)[1].loaded == ("ledger",)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
+    with pytest.raises(HostError, match="denied permission to load ledger"):
+        observe(programs, events)
+
+
+def test_a_broken_codex_sandbox_is_a_setup_error(programs, monkeypatch):
+    monkeypatch.setenv("CODEX_API_KEY", "dummy")
+    output = "bwrap: No permissions to create a new namespace\n"
+    item = {"type": "command_execution", "command": "cat SKILL.md", "aggregated_output": output}
+    events = [{"type": "item.completed", "item": item}, {"type": "turn.completed"}]
+    with pytest.raises(HostError, match="sandbox keeps it from reading"):
+        observe(programs, events, file="codex", spec_text="codex")
+
+
+def test_bedrock_settings_arrive_unchanged_and_stay_out_of_records(programs, monkeypatch):
+    settings = {
+        "CLAUDE_CODE_USE_BEDROCK": "1",
+        "AWS_REGION": "eu-west-3",
+        "AWS_PROFILE": "research",
+        "AWS_SECRET_ACCESS_KEY": "dummy-aws-secret",
+    }
+    for name, value in {**settings, "CLAUDECODE": "1", "CLAUDE_CODE_ENTRYPOINT": "cli"}.items():
+        monkeypatch.setenv(name, value)
+    model = "eu.anthropic.claude-sonnet-4-6-v1:0"
+    events = [said({"type": "text", "text": "dummy-aws-secret"}), DONE]
+    info, run = observe(programs, events, spec_text=f"claude-code:{model}")
+    env = seen(programs)["env"]
+    assert settings.items() <= env.items() and env["HOME"] == os.environ["HOME"]
+    assert not {"CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT"} & env.keys()
+    assert model in seen(programs)["argv"]
+    assert info.route == "your Amazon Bedrock account"
+    records = info.model_dump_json() + run.model_dump_json()
+    assert not any(value in records for value in ("eu-west-3", "research", "dummy-aws-secret"))
+
+
+def test_broken_settings_are_named(programs):
+    settings = programs.parent / "home/.claude/settings.json"
+    settings.parent.mkdir(parents=True)
+    settings.write_text('{"model": ', "utf-8")
+    with pytest.raises(InputError, match=r"settings\.json: cannot be read"):
+        observe(programs, [])
