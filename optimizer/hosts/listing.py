@@ -1,5 +1,6 @@
 """What each agent shows its model of a collection, as pure functions."""
 
+import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ CLAUDE_ENTRY_CHARS = 1_536
 _CLAUDE_BUILT_IN_CHARS = 6_315
 CODEX_ENTRY_CHARS = 1_024
 _CODEX_BYTES_PER_TOKEN = 4
+_NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 # Bytes of the line without its description, and characters of the description.
 _CODEX_BUILT_INS = ((41, 570), (47, 624), (51, 106), (55, 225))
 
@@ -157,11 +159,11 @@ def _claude_cost(text: str) -> int:
 
 def _width(text: str) -> int:
     """Terminal columns, which is what Claude Code counts."""
-    if text.isascii():
-        return len(text)
-    return sum(
+    others = _NOT_ASCII.findall(text)
+    narrow = len(text) - len(others)
+    return narrow + sum(
         2 if unicodedata.east_asian_width(character) in "WF" else 1
-        for character in text
+        for character in others
         if unicodedata.category(character) not in ("Mn", "Me", "Cf")
     )
 
