@@ -8,6 +8,7 @@ from pathlib import Path
 
 from optimizer.config import STATE_FOLDER
 from optimizer.errors import InputError
+from optimizer.store.location import make_state_folder
 
 
 def new_run_folder(out: Path | None, name: str) -> Path:
@@ -26,8 +27,8 @@ def new_run_folder(out: Path | None, name: str) -> Path:
 
 def _fresh_folder(name: str) -> Path:
     runs = STATE_FOLDER / "runs"
-    runs.mkdir(parents=True, exist_ok=True)
-    (STATE_FOLDER / ".gitignore").write_text("*\n", encoding="utf-8")
+    make_state_folder(STATE_FOLDER)
+    runs.mkdir(exist_ok=True)
     stem = f"{datetime.now():%Y%m%d-%H%M%S}-{re.sub(r'[^A-Za-z0-9_-]+', '-', name)[:64]}"
     for number in count(1):
         folder = runs / (stem if number == 1 else f"{stem}-{number}")

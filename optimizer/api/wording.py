@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from optimizer.model.collection import Collection
+from optimizer.model.query import Split
 from optimizer.model.result import Rate, Result, Theft
 from optimizer.report.phrases import count, interval, percent, queries, short_host
 from optimizer.search.contest import Findings
@@ -33,7 +34,7 @@ def headline(result: Result, findings: Findings) -> str:
         return f"Nothing is proposed{proxy}: {findings.reason}."
     if result.verdict == "unchanged":
         return f"Keep the original{proxy}: {findings.reason}."
-    split = "validation" if "validation" in result.scores else "train"
+    split: Split = "validation" if "validation" in result.scores else "train"
     score = result.scores[split]
     gain = f"{_count(score.before_rate)} to {_count(score.after_rate)}"
     edits = len({edit.skill for edit in result.edits or result.unconfirmed_edits})

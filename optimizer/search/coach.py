@@ -19,7 +19,9 @@ from optimizer.search.study import LENGTHS, Settings
 
 GIVE_UP_AFTER = 3
 """Candidates that must all leave a query answered unaided before it stops counting as wording."""
-_FEWEST_PROBES, _SHORTEST_TARGET = 3, 200
+_CLOSELY_PROBED = 4  # candidates that get a quarter of the training set's size; later ones a sixth
+_PROBED_AS_IF = 12  # the least size that a training set counts as
+_SHORTEST_TARGET = 200
 
 
 class Coach:
@@ -70,8 +72,8 @@ class Coach:
         misses = self._misses(parent)
         shortest = _SHORTEST_TARGET if slot.kind in DESCRIPTION_KINDS else _SHORTEST_TARGET // 2
         target = max(shortest, round(len(text) * LENGTHS[str(settings["length"])]))
-        rivals = dict.fromkeys(miss.rival for miss in misses if miss.rival in collection.by_name)
-        names = {**rivals, **dict.fromkeys(skill.name for skill in collection.skills)}
+        rivals = [miss.rival for miss in misses if miss.rival in collection.by_name]
+        names = dict.fromkeys([*rivals, *(skill.name for skill in collection.skills)])
         return Brief(
             skill=collection.by_name[self.contest.skill],
             slot=slot,
@@ -135,6 +137,7 @@ class Coach:
         given_up = self.given_up
         if hopeful := [cell for cell in paid if cell not in given_up]:
             hopeful.sort(key=lambda cell: self.training[cell].right)
-            return hopeful[: max(_FEWEST_PROBES, len(self.training) // 4)]
+            share = 4 if len(self.contest.entries) <= _CLOSELY_PROBED else 6
+            return hopeful[: max(_PROBED_AS_IF, len(self.training)) // share]
         # One run keeps an eye on what was given up, in case a candidate does fix it.
         return sorted(paid, key=self._unaided.__getitem__)[:1]

@@ -13,7 +13,8 @@ from optimizer.model.base import fingerprint
 from optimizer.model.result import Test
 from optimizer.stats import Stratum, attempt_level, holm, sign_test, stratified_test, wilson
 
-_ENOUGH_RUNS = 12  # in each arm, over all of a skill's changed queries
+_ENOUGH_RUNS = 12  # in each arm, over all of a skill's changed queries; twice that if noisy
+_NOISY_SHARE = 0.15  # of queries whose runs disagree
 _FEWEST_REPEATS, MOST_REPEATS = 2, 200
 _MARGIN = 10  # a flawless leader should pass by this factor, leaving room for a stray run
 _MOST_QUERIES = 1000
@@ -22,9 +23,9 @@ Evidence = Mapping[str, Sequence[Tally]]
 """For each edited skill, the queries whose outcome its edit changed, for better or worse."""
 
 
-def repeats_for(changed: int, level: float) -> int:
+def repeats_for(changed: int, level: float, *, noisy: bool) -> int:
     """Fresh runs of each changed query in each arm. It is fixed before the first of them."""
-    repeats = max(_FEWEST_REPEATS, min(6, ceil(_ENOUGH_RUNS / changed)))
+    repeats = max(_FEWEST_REPEATS, ceil(_ENOUGH_RUNS * (1 + noisy) / max(2, changed)))
     while comb(2 * repeats, repeats) ** min(changed, 100) < _MARGIN / level:
         repeats += 1
     return repeats
@@ -46,7 +47,9 @@ class Attempt:
         hosts = [meter.runner.key(meter.hosts[host].info) for host in meter.judges]
         cells = {skill: sorted(tally.cell for tally in seen) for skill, seen in evidence.items()}
         scenes = meter.collection.digest, scene.collection.digest
-        key = fingerprint(hosts, scenes, cells, spec.confirm_runs, spec.error_rate)
+        before = [t for t in meter.tallies(meter.original).values() if t.host in meter.judges]
+        noisy = sum(tally.flaky for tally in before) > _NOISY_SHARE * len(before)
+        key = fingerprint(hosts, scenes, cells, spec.confirm_runs or noisy, spec.error_rate)
         originals = {
             skill: [slot.text for slot in meter.collection.slots if slot.skill == skill]
             for skill in evidence
@@ -59,7 +62,7 @@ class Attempt:
         number = meter.runner.records.ordinal(key, series)
         attempt = cls(meter, spec, number, phase=f"confirm-{key[:8]}")
         for skill, seen in evidence.items():
-            planned = repeats_for(len(seen), attempt.level / len(evidence))
+            planned = repeats_for(len(seen), attempt.level / len(evidence), noisy=noisy)
             attempt.repeats[skill] = spec.confirm_runs or planned
         return attempt
 

@@ -92,7 +92,7 @@ class Fitter:
     async def _shortened(
         self, ladders: Sequence[Ladder], writer: Writer | None, sharing: Sharing, fragile: set[str]
     ) -> Candidate:
-        """Allot the budget, write the rungs that this lands on, and repeat until all are written."""
+        """Allot the budget, write the rungs that it lands on, and repeat until all exist."""
         if writer is None or writer.key is None:  # free, so whole ladders can be written first
             for ladder in ladders:
                 for limit in [limit for limit in ladder.limits if limit not in ladder.texts]:

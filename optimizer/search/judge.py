@@ -77,7 +77,8 @@ class Judge:
                 return False
             meter.stage = "Checking the leader"
             scene = self._scene(contests)
-            after = await meter.settle_all(scene, self._to_check(contests, leaders))
+            queries = self._to_check(contests, leaders)
+            after = await meter.settle_all(scene, queries)
             self._after |= after
             self._checked = leaders
             thefts = await self._guard.thefts(scene, leaders, after)
@@ -115,15 +116,17 @@ class Judge:
         if meter.proxy and not self._ration:
             return [*own.values(), *others]
         before = meter.tallies(meter.original)
+        # Another skill's near-miss can be spoilt only by a leader that was covering for it.
+        clear = {tally.query.id for tally in before.values()} - _touching(set(leaders), before)
+        safe = {q.id for q in others if q.forbidden and not q.expected and q.id in clear}
+        others = [query for query in others if query.id not in safe]
+        self._after = {cell: tally for cell, tally in self._after.items() if cell[1] not in safe}
         if all(self._checked.get(name) is entry for name, entry in leaders.items()):
             # Edits were only taken away, which can matter only where their skills play a part.
             gone = self._checked.keys() - leaders.keys()
             touched = _touching(gone, before) | _touching(gone, self._after)
             checked = {tally.query.id for tally in self._after.values()}
             return [q for q in (*own.values(), *others) if q.id in touched & checked]
-        # Another skill's near-miss can be spoilt only by a leader that was covering for it.
-        clear = {tally.query.id for tally in before.values()} - _touching(set(leaders), before)
-        others = [q for q in others if q.expected or not q.forbidden or q.id not in clear]
         room = len(self._seen) - len(own) + MOST_SIBLING_QUERIES
         if self._ration:
             left = meter.runner.budget.runs_left(meter.hosts[meter.judges[0]].info) or 0

@@ -86,7 +86,10 @@ def _most_runs(meter: Meter, host: str, query_set: QuerySet, spec: RunSpec, skil
     runs += 2 * CONTROL_RUNS + checks * 2 * RECHECK_RUNS * min(checked, MOST_RECHECKS)
     if spec.protocol == "race" and candidates:
         level, each = attempt_level(spec.error_rate, 2) / skills, -(-queries // skills)
-        arm = max(n * (spec.confirm_runs or repeats_for(n, level)) for n in range(1, each + 1))
+        arm = max(
+            changed * (spec.confirm_runs or repeats_for(changed, level, noisy=True))
+            for changed in range(1, each + 1)
+        )
         runs += skills * arm * (2 if skills == 1 else 3)
     return runs
 
