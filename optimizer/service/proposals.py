@@ -33,7 +33,8 @@ def review(hold: Hold, job: Job, collection: Collection) -> None:
             hold.remember(settled=None, fresh_token=proposal.id + hold.run.id)
             _close(hold.database, job, proposal, "applied", "its text is in the files")
         elif _bases(proposal.edits, collection) != proposal.bases:
-            hold.remember(settled=None)
+            if hold.memory().settled:  # tune again even if the files are put back
+                hold.remember(settled=f"until {proposal.id} went stale")
             _close(hold.database, job, proposal, "withdrawn", "its files have changed")
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from dbos import DBOS, DBOSPortableJSONSerializer, ScheduleInput, SetEnqueueOptions
-from dbos.error import DBOSQueueDeduplicatedError
+from dbos import error as dbos_error
 from sqlalchemy.exc import SQLAlchemyError
 
 from optimizer.errors import InputError
@@ -23,6 +23,7 @@ from optimizer.store.jobs import history
 # Work queued under one version is invisible to another. Change it only with the workflows' steps.
 _WORKFLOW_VERSION = "1"
 _JOBS, _TICKS = "jobs", "ticks"
+_ALREADY_QUEUED = dbos_error.DBOSQueueDeduplicatedError
 _POLL_SECONDS = 0.25
 _MOST_RECOVERIES = 20
 _HANDOVER_SECONDS = 3.0
@@ -52,14 +53,14 @@ def serve(worker: Worker) -> None:
             delay = max(again - time.time(), _HANDOVER_SECONDS)
             with (
                 SetEnqueueOptions(deduplication_id=f"{name} {again}", delay_seconds=delay),
-                suppress(DBOSQueueDeduplicatedError),
+                suppress(_ALREADY_QUEUED),
             ):
                 DBOS.enqueue_workflow(_TICKS, tick, datetime.fromtimestamp(due, UTC), name)
 
     @DBOS.workflow(name="tick", max_recovery_attempts=_MOST_RECOVERIES)
     def tick(due: datetime, name: str) -> None:
         # A job that is already queued or running drops the tick, so no backlog can build up.
-        with SetEnqueueOptions(deduplication_id=name), suppress(DBOSQueueDeduplicatedError):
+        with SetEnqueueOptions(deduplication_id=name), suppress(_ALREADY_QUEUED):
             DBOS.enqueue_workflow(_JOBS, work, name, due.timestamp())
 
     DBOS(

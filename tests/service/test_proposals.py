@@ -1,0 +1,187 @@
+"""Proposals from delivery to their end, the hook, and git sources."""
+
+import errno
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from optimizer.api.apply import apply_run
+from optimizer.store.jobs import Hold
+from tests.support.jobs import BETTER, HOOK, ORIGINAL
+from tests.support.simulated_host import SimulatedHost
+
+
+@pytest.fixture(autouse=True)
+def host():
+    with SimulatedHost() as simulated:
+        yield simulated
+
+
+def statuses(project):
+    (job,) = json.loads(project.command("jobs", "list", "--json").stdout)["jobs"]
+    return [proposal["status"] for proposal in job["proposals"]]
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=Test", "-c", "user.email=test@example.invalid"]
+    return subprocess.check_output(["git", "-C", folder, *identity, *arguments], encoding="utf-8")
+
+
+def test_an_applied_proposal_is_noticed_and_checked_on_new_runs(project, state):
+    project.write_jobs(project.add_job(), state=state)
+    folder = Path(project.run().proposal)
+    assert ORIGINAL in project.skill_file().read_text(encoding="utf-8")
+    assert json.loads((folder / "result.json").read_bytes())["folder"] == str(folder)
+    apply_run(folder)
+    checked = project.run()
+    assert (checked.verdict, checked.pass_rate, checked.proposal) == ("unchanged", 1, None)
+    assert checked.runs >= 40
+    assert project.run().status == "quiet"
+
+    project.write_skill()  # the author takes it back
+    assert "proposed before" in project.run().message
+    assert statuses(project) == ["applied"]
+
+
+def test_a_stale_proposal_is_withdrawn_and_one_that_applies_takes_its_place(project):
+    project.write_jobs(project.add_job())
+    old = Path(project.run().proposal)
+    project.write_skill(body="Keep the books well.")
+    new = project.run()
+    assert new.runs == 10
+    assert project.diffs() == [Path(new.proposal) / "proposed.diff"]
+    assert (old / "withdrawn.diff").exists()
+
+    project.write_skill()
+    assert project.run().proposal == str(old)
+    assert project.diffs() == [old / "proposed.diff"]
+
+
+def test_a_proposal_that_no_longer_helps_is_withdrawn(project, host):
+    project.write_jobs(project.add_job())
+    project.run()
+    host.keywords, host.info = ["invoice"], host.info.model_copy(update={"identity": "v2"})
+    assert project.run().verdict == "unchanged"
+    assert project.diffs() == []
+
+
+def test_an_open_proposal_is_not_replaced_by_one_that_is_no_better(project):
+    job = project.add_job()
+    project.write_jobs(job)
+    first = project.run()
+    project.write_jobs(job | {"candidates": ["Use for payroll or invoice work."]})
+    assert project.run().proposal is None
+    assert project.diffs() == [Path(first.proposal) / "proposed.diff"]
+
+
+@pytest.mark.parametrize("by_folder", [False, True])
+def test_a_declined_text_is_never_proposed_again(project, by_folder):
+    job = project.add_job()
+    project.write_jobs(job)
+    folder = project.run().proposal
+    assert project.command("jobs", "decline", folder if by_folder else "ledger").returncode == 0
+    assert project.run().status == "quiet"
+    project.write_skill(description="Use it for invoice work.")
+    assert (project.run().verdict, project.diffs()) == ("unchanged", [])
+    project.write_jobs(job | {"candidates": [BETTER, "Use for payroll or invoice work."]})
+    assert project.run().proposal
+
+
+@pytest.mark.parametrize("step", ["add_proposal", "mark_hook"])
+def test_a_crash_during_delivery_still_delivers_once(project, monkeypatch, host, step):
+    def die(*_):
+        raise SystemExit
+
+    project.write_jobs(project.add_job(hook=HOOK))
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Hold, step, die)
+        project.run()
+    run = project.run()
+    assert run.runs == host.calls
+    assert project.hook_calls() == [("proposal", run.proposal)]
+    assert list(project.folder.glob("proposals/*")) == [Path(run.proposal)]
+
+
+def test_an_outbox_on_another_disk_gets_the_whole_folder(project, monkeypatch):
+    rename = Path.rename
+
+    def within_one_folder(source, target):
+        if source.parent != target.parent:
+            raise OSError(errno.EXDEV, "Invalid cross-device link")
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "rename", within_one_folder)
+    project.write_jobs(project.add_job())
+    project.run()
+    (folder,) = (project.folder / "proposals").iterdir()
+    assert {"proposed.diff", "result.json", "traces"} <= {file.name for file in folder.iterdir()}
+
+
+def test_a_blocked_outbox_loses_nothing(project):
+    project.write_jobs(project.add_job())
+    (project.folder / "proposals").touch()
+    assert "outbox" in project.run().message
+    (project.folder / "proposals").unlink()
+    run = project.run()
+    assert (run.runs, len(project.diffs())) == (0, 1)
+
+
+def test_a_hook_that_failed_runs_again(project):
+    job = project.add_job()
+    project.write_jobs(job | {"hook": [sys.executable, "-c", "exit('no network')"]})
+    failed = project.run()
+    assert (failed.exit_code, len(project.diffs())) == (1, 1)
+    assert "no network" in failed.message
+    project.write_jobs(job | {"hook": HOOK})
+    assert [project.run().status for _ in range(2)] == ["quiet", "quiet"]
+    assert project.hook_calls() == [("proposal", failed.proposal)]
+
+
+def test_a_lasting_failure_is_told_once_until_the_job_has_worked_again(project):
+    project.write_jobs(project.add_job(hook=HOOK, candidates=[]))
+    for told in (1, 2):
+        project.skill_file().unlink()
+        assert [project.run().exit_code for _ in range(2)] == [2, 2]
+        assert len(project.hook_calls()) == told
+        project.write_skill()
+        assert project.run().exit_code == 0
+    event, folder = project.hook_calls()[0]
+    assert event == "failure"
+    assert "ledger" in (Path(folder) / "failure.txt").read_text(encoding="utf-8")
+
+
+def test_a_git_source_is_fetched_afresh_and_its_diff_applies_to_the_repository(project):
+    job, repository = project.add_job(), project.folder / "ledger"
+    git(repository, "init", "--quiet", "--initial-branch=trunk")
+    git(repository, "add", "skills")
+    git(repository, "commit", "--quiet", "--message=First")
+    project.write_jobs(job | {"git": repository.as_uri(), "ref": "trunk", "path": "skills/ledger"})
+    first = project.run()
+    assert first.commit == git(repository, "rev-parse", "HEAD").strip()
+    git(repository, "apply", project.diffs()[0])
+    assert project.run().status == "quiet"
+    git(repository, "commit", "--quiet", "--all", "--message=Take it")
+    assert project.run().pass_rate == 1
+
+    project.write_jobs(job | {"git": "ledger", "ref": first.commit, "path": "skills/ledger"})
+    assert project.run().pass_rate == 0.75
+    for wrong, named in (({"ref": "gone"}, "gone"), ({"path": "skills/gone"}, "skills/gone")):
+        project.write_jobs(job | {"git": "ledger", "path": "skills/ledger"} | wrong)
+        run = project.run()
+        assert (run.exit_code, named in run.message) == (2, True)
+
+
+def test_pruning_spares_proposals_and_stored_answers(project):
+    project.write_jobs(project.add_job(), project.add_job("plain", candidates=[]))
+    proposal, plain = Path(project.run().proposal), Path(project.run("plain").folder)
+    kept = {file: file.read_bytes() for file in proposal.glob("traces/*")}
+    assert "0 stored traces and 0 run folders" in project.command("jobs", "prune").stdout
+    assert " 1 run folders" in project.command("jobs", "prune", "--days", "0").stdout
+    assert not plain.exists()
+    assert kept
+    assert kept == {file: file.read_bytes() for file in proposal.glob("traces/*")}
+    project.write_skill("plain", body="Another body.")
+    assert project.run("plain").runs == 10
