@@ -10,12 +10,14 @@ import argparse
 import asyncio
 import json
 import tempfile
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 from local_corpus import published_sets
 
 from optimizer import InputError, RunSpec, optimize
+from optimizer.hosts import local_choice
 from optimizer.hosts.local import LocalHost
 
 FOLDS = 3
@@ -71,6 +73,8 @@ def main():
     parser.add_argument("corpus", type=Path)
     parser.add_argument("--show", action="store_true", help="print each proposal")
     arguments = parser.parse_args()
+    # One loaded model for all 270 runs. That saves minutes and changes no answer.
+    local_choice.Embedder = cache(local_choice.Embedder)
     host = LocalHost(RunSpec(path=Path()))
     rows, proposed = [], {"published": [], "vague": []}
     for labelled in published_sets(arguments.corpus):

@@ -52,6 +52,9 @@ class Editor:
         self._brief = brief
         self._sentences = split_sentences(parent)
         self._material = read_material(brief.skill.name, brief.skill.body)
+        original = split_sentences(brief.slot.text)
+        # An earlier candidate may have added some already, and "Also use" wears thin.
+        self._has_enough = sum(is_trigger(s) and s not in original for s in self._sentences) >= 2
         self._is_thin = len(claims_and_exclusions(parent)[0]) < _THIN_CHARS
 
     def situations(self) -> Iterator[str]:
@@ -109,13 +112,19 @@ class Editor:
         known = self._known(sentences)
         for trigger in by_need(self._material.triggers, self._brief, known, wanted=True):
             worded = f"Also use{trigger[3:]}" if any(map(is_trigger, sentences)) else trigger
-            if adds_to(trigger, known) and self._fits([*sentences, worded]):
+            if (
+                not self._has_enough
+                and adds_to(trigger, known)
+                and self._fits([*sentences, worded])
+            ):
                 return _inserted(sentences, [worded])
         return sentences
 
     def _with_situations(
         self, sentences: list[str], room: int, *, quotes_only: bool = False
     ) -> list[str]:
+        if self._has_enough:
+            return sentences
         opening = "Also use" if any(map(is_trigger, sentences)) else "Use"
         phrases = [p for p in self._material.situations if p.text[0] == '"' or not quotes_only]
         added = self._chosen(

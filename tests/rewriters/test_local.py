@@ -253,3 +253,14 @@ def test_any_text_gives_a_safe_new_text_or_none(parent, body, edit, kind, limit)
 def test_loads_no_embedding_model():
     script = "import sys, optimizer.rewriters.local; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_a_candidate_of_a_candidate_does_not_pile_up_sentences():
+    parent = f"{GOOD} Also use when closing the books. Also use for audits."
+    slot = Slot(id="slot", kind="description", skill="ledger", text=GOOD, file=Path("SKILL.md"))
+    skill = Skill(name="ledger", description=GOOD, body=BODY, path=slot.file)
+    brief = Brief(
+        skill=skill, slot=slot, parent=parent, edit="situations", target_chars=900, max_chars=900
+    )
+    text = asyncio.run(LocalRewriter().rewrite(brief)).text
+    assert text == f"{parent} Do not use when filing tax returns."
