@@ -110,7 +110,7 @@ def survey(
     layout.check_count(len(skills) + len(catalog), scope.root)
     skipped = [Skipped(name=_name_of(f.file), reason=str(f)) for f in [*left_out, *unreadable]]
 
-    names = Names.of(skills, {*catalog, *(each.name for each in skipped)})
+    names = Names(skills, {*catalog, *(each.name for each in skipped)})
     selectors = find_selectors(scope.root, own, names, routers, workspace)
     concerned = [each for each in own if scope.focus in (None, each.skill.path)]
     sources = {each.skill.path: each.text for each in own}
@@ -175,8 +175,8 @@ def _read_all(
         except UnreadableError as error:
             unreadable.append(error.finding)
         except InputError as error:
-            message = str(error).removeprefix(str(file)).lstrip(": ")
-            unreadable.append(Finding(file, 1, "error", "unreadable", message, ""))
+            cause, _, remedy = str(error).removeprefix(f"{file}: ").rpartition(". ")
+            unreadable.append(Finding(file, 1, "error", "unreadable", f"{cause}.", remedy))
     return definitions, unreadable
 
 

@@ -17,7 +17,7 @@ class Finding(NamedTuple):
     remedy: str
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}: {self.message} {self.remedy}".rstrip()
+        return f"{self.file}:{self.line}: {self.message} {self.remedy}"
 
 
 class UnreadableError(InputError):

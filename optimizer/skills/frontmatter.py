@@ -19,6 +19,7 @@ _OPENING = re.compile(r"\ufeff?(\s*)---[ \t]*(?:\r\n|\r|\n)")
 _CLOSING = re.compile(r"(?<=[\r\n])---[ \t]*(?:\r\n|\r|\n|\Z)")
 _KEY = re.compile(r"(?<![^\r\n])([A-Za-z_][\w.-]*)[ \t]*:(?!\S)")
 _TRAILING_COMMENTS = re.compile(r"[\r\n]#")
+_BLOCK_HEADER = re.compile(r"\A[>|][-+\d]*[ \t]*(?=[\r\n])")
 _NULLS = ("", "~", "null", "Null", "NULL")
 
 
@@ -61,6 +62,8 @@ def read_frontmatter(text: str, file: Path) -> Frontmatter:
     try:
         entries = list(_parse(text[start:end], start, line, file))
     except yaml.YAMLError as error:
+        if "nesting depth" in _cause(error):  # libyaml's own limit, met while it looks ahead
+            raise _too_deep(file, line) from None
         entries = list(_parse_each(text[start:end], start, line, file))
         if not any(field.fault for _, field in entries):
             raise UnreadableError(
@@ -112,8 +115,7 @@ def _top_level_nodes(block: str, line: int, file: Path) -> list[Any]:
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         if depth > MAX_NESTING:
-            message = f"The frontmatter is nested deeper than the limit of {MAX_NESTING} levels."
-            raise UnreadableError(file, line, "over-limit", message, "Flatten it.")
+            raise _too_deep(file, line)
     if aliased:
         check_yaml_size(block, file)
     return nodes
@@ -139,11 +141,16 @@ def _parse_each(block: str, offset: int, line: int, file: Path) -> Iterator[tupl
             key, _, rest = entry.partition(":")
             typed = _TRAILING_COMMENTS.split(rest, maxsplit=1)[0].strip()
             at = offset + end - len(rest.lstrip())
-            value = " ".join(part.strip() for part in NEWLINE.split(typed))
+            value = " ".join(_BLOCK_HEADER.sub("", typed).split())
             field = Field(value, "scalar", "", line, at, at + len(typed), fault=_cause(error))
             last = len(NEWLINE.findall(entry.rstrip()))
             yield key.strip(), field._replace(fault_line=line + min(_lines_before(error), last))
         line += len(NEWLINE.findall(entry))
+
+
+def _too_deep(file: Path, line: int) -> UnreadableError:
+    message = f"The frontmatter is nested deeper than the limit of {MAX_NESTING} levels."
+    return UnreadableError(file, line, "over-limit", message, "Flatten it.")
 
 
 def _lines_before(error: yaml.YAMLError) -> int:

@@ -10,7 +10,7 @@ _MARKED += rf"|\*\*{_NAME}\*\*|\*{_NAME}\*"
 _BARE = r"[/$@]?\w[\w-]*(?:[:/][\w-]+)*(?:\.md)?(?![\w-])"
 _ONE = rf"(?:{_MARKED}|{_BARE})"
 _ARROW = r"(?:[─—=-]{0,80}[→⇒➜➔⟶▶►]|[─—=-]{1,80}>)"
-_AND = rf"(?:\s*[,+&]\s*(?:(?:and|or|then)\s+)?|\s+(?:/|and|or|then|{_ARROW})\s+|\s*<br\s*/?>\s*)"
+_AND = rf"(?:\s*+[,+&]\s*(?:(?:and|or|then)\s+)?|\s++(?:/|and|or|then|{_ARROW})\s+|\s*<br ?/?>\s*)"
 _NAMES = rf"(?P<names>{_ONE}(?:{_AND}{_ONE}){{0,60}})"
 _VERB = r"(?i:use|load|invoke|run|read|see|open|call|follow|(?:go|route|delegate)\s+to)"
 _LEAD = rf"(?:{_VERB}\s+)?(?:the\s+)?"
@@ -24,7 +24,7 @@ _NAME_FIRST = re.compile(
     re.DOTALL,
 )
 _FIRST_ARROW = re.compile(_ARROW)
-_SEPARATOR = re.compile(rf":(?:\*\*)?\s+|\s[—–-]\s+|[,.]?\s+(?={_VERB}\s)|(?<=\?)\s+")
+_SEPARATOR = re.compile(rf":(?:\*\*)?\s+|\s[—–-]\s+|[,.]?(?<!\s)\s++(?={_VERB}\s)|(?<=\?)\s+")
 _ONE_NAME = re.compile(_ONE)
 _MARKED_NAME = re.compile(_MARKED)
 _LINK = re.compile(r"\[(.*)\]\(([^#]*).*\)")

@@ -1,8 +1,8 @@
 """Tell a map from a list of cross-references, and turn its lines into routes and slots."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Mapping, Set
+from collections import Counter, defaultdict
+from collections.abc import Sequence, Set
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,29 +35,35 @@ _MAP_SHARE = 0.2
 _SHORT_BODY_LINES = 25
 
 
-class Names(NamedTuple):
-    """What a map's lines can point at."""
+class Names:
+    """What a map's lines can point at.
 
-    own: Mapping[str, str]
-    """Each own skill's name, and its folder's, to its name."""
-    elsewhere: Set[str]
-    """Skills that exist but are not worked on: the catalog's, and unreadable ones."""
-    expected: tuple[Skill, ...]
-    """The skills that a complete map would lead to."""
+    `elsewhere` are skills that exist but are not worked on: the catalog's, and unreadable ones.
+    """
 
-    @classmethod
-    def of(cls, skills: Iterable[Skill], elsewhere: Set[str]) -> "Names":
-        skills = list(skills)
-        own = {skill.folder: skill.name for skill in skills if skill.folder}
-        own |= {skill.name: skill.name for skill in skills}
-        expected = (s for s in skills if s.kind == "skill" and not s.manual_only)
-        return cls(own, elsewhere, tuple(expected))
+    def __init__(self, skills: Sequence[Skill], elsewhere: Set[str] = frozenset()) -> None:
+        self.elsewhere = elsewhere
+        self._own = {skill.folder: skill.name for skill in skills if skill.folder}
+        self._own |= {skill.name: skill.name for skill in skills}
+        self._expected = defaultdict[str | None, list[str]](list)
+        for skill in skills:
+            if skill.kind == "skill" and not skill.manual_only:
+                for plugin in {None, skill.plugin}:
+                    self._expected[plugin].append(skill.name)
 
-    def within(self, plugin: str) -> "Names":
-        """A plugin's router speaks for that plugin's skills, and by their names inside it."""
-        expected = tuple(skill for skill in self.expected if skill.plugin == plugin)
-        bare = {skill.name.removeprefix(f"{plugin}:"): skill.name for skill in expected}
-        return Names({**self.own, **bare}, self.elsewhere, expected)
+    def __contains__(self, word: object) -> bool:
+        return word in self._own
+
+    def sibling(self, word: str, router: Skill | None) -> str | None:
+        """The skill that a word in this router names. Its own plugin's come first."""
+        if router is None:
+            return self._own.get(word)
+        name = self._own.get(f"{router.plugin}:{word}") or self._own.get(word)
+        return None if name == router.name else name
+
+    def expected(self, router: Skill | None) -> Sequence[str]:
+        """The skills that a complete map would lead to: in a plugin, that plugin's."""
+        return self._expected[router.plugin if router else None]
 
 
 class FoundMap(NamedTuple):
@@ -91,18 +97,15 @@ def read_map(
 ) -> FoundMap | None:
     """The map in a skill's body, or in a whole instructions file. `named`: the user says so."""
     body = router.body if router else source
-    me = router.name if router else None
-    if not named and not _names_siblings(body, names, me):
+    if not named and not _names_siblings(body, names, router):
         return None
-    if router and router.plugin:
-        names = names.within(router.plugin)
-    parts = [_Part(s, _entries(s, names, me)) for s in read_sections(body, names.own)]
+    parts = [_Part(s, _entries(s, names, router)) for s in read_sections(body, names)]
     parts = [part for part in parts if part.entries]
     kept = [part for part in parts if not part.is_aside] or (parts if named else [])
     entries = _without_recaps(kept)
     if not entries or not (named or _is_map(entries, kept, body, router, names)):
         return None
-    return _build(entries, source, len(source) - len(body), file, me, names)
+    return _build(entries, source, len(source) - len(body), file, router, names)
 
 
 def goal_text(typed: str) -> str:
@@ -110,19 +113,20 @@ def goal_text(typed: str) -> str:
     return " ".join(typed.split())
 
 
-def _names_siblings(body: str, names: Names, me: str | None) -> bool:
+def _names_siblings(body: str, names: Names, router: Skill | None) -> bool:
     """A cheap test that spares most bodies the Markdown parser."""
-    siblings = {word for word in set(_WORD.findall(body)) if names.own.get(word, me) != me}
+    siblings = {word for word in set(_WORD.findall(body)) if word in names}
+    siblings = {word for word in siblings if names.sibling(word, router)}
     if len(siblings) < 2 and not (siblings and "skill" in body.lower()):
         return False
     lines = (line for line in body.splitlines() if not siblings.isdisjoint(_WORD.findall(line)))
     return any(map(_STRUCTURED.search, lines))
 
 
-def _entries(section: Section, names: Names, me: str | None) -> list[_Entry]:
+def _entries(section: Section, names: Names, router: Skill | None) -> list[_Entry]:
     def targets(reading: Reading) -> tuple[str, ...]:
-        found = (names.own.get(mention.name) for mention in reading.mentions)
-        return tuple(dict.fromkeys(name for name in found if name and name != me))
+        found = (names.sibling(mention.name, router) for mention in reading.mentions)
+        return tuple(dict.fromkeys(name for name in found if name))
 
     def shape(reading: Reading) -> tuple[str, str]:
         return reading.form, "" if reading.form == "table" else reading.mentions[0].mark
@@ -138,7 +142,7 @@ def _entries(section: Section, names: Names, me: str | None) -> list[_Entry]:
         missing = tuple(
             name
             for name, mark in (reading.mentions if reading.exact else ())
-            if name not in names.own and name not in names.elsewhere and _SLUG.fullmatch(name)
+            if name not in names and name not in names.elsewhere and _SLUG.fullmatch(name)
             if mark or "-" in name or _is_bare_map(known)
         )
         if targets(reading) or missing:
@@ -181,7 +185,7 @@ def _is_map(
         router is None
         or length <= _SHORT_BODY_LINES
         or len(entries) >= _MAP_SHARE * length
-        or len(reached) >= max(5, len(names.expected) / 2)
+        or len(reached) >= max(5, len(names.expected(router)) / 2)
     )
 
 
@@ -190,8 +194,9 @@ def _says_router(skill: Skill) -> bool:
 
 
 def _build(
-    entries: list[_Entry], source: str, offset: int, file: Path, router: str | None, names: Names
+    entries: list[_Entry], source: str, offset: int, file: Path, router: Skill | None, names: Names
 ) -> FoundMap:
+    owner = router.name if router else None
     first_line = line_at(source, offset) - 1
     routes, dangling, slots = [], [], []
     repeats = Counter[str]()
@@ -206,7 +211,7 @@ def _build(
             repeats[targets[0]] += 1
             around = line.text[: reading.start], line.text[reading.end :]
             slot = Slot(
-                id=f"{router or file.name}:route:{targets[0]}:{repeats[targets[0]]}",
+                id=f"{owner or file.name}:route:{targets[0]}:{repeats[targets[0]]}",
                 kind="route" if router else "index",
                 skill=targets[0],
                 text=goal,
@@ -218,12 +223,12 @@ def _build(
             )
             slots.append(slot)
         routes.append(Route(goal=goal, targets=targets, line=number, slot=slot and slot.id))
-    reached = {router, *(target for route in routes for target in route.targets)}
+    reached = {owner, *(target for route in routes for target in route.targets)}
     found = SkillMap(
         file=file,
-        router=router,
+        router=owner,
         routes=tuple(routes),
         dangling=tuple(dangling),
-        left_out=tuple(skill.name for skill in names.expected if skill.name not in reached),
+        left_out=tuple(name for name in names.expected(router) if name not in reached),
     )
     return FoundMap(found, tuple(slots))

@@ -12,6 +12,8 @@ from optimizer.skills.frontmatter import read_frontmatter
 from optimizer.skills.maps import Names, read_map
 
 _DESCRIPTION_CHARS = 600
+_GOAL_CHARS = 300
+_STOCK_OPENING = re.compile(r"(?i)^use (this skill |this |it )?(to|for|when(ever)?) (?=\S)")
 _SENTENCE_END = re.compile(r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<=[.!?])\s+(?=[A-Z])|(?<=。)")
 _SAYS_WHEN = re.compile(r"(?i)(use|trigger|invoke|load)\b.{0,30}\b(when|for|if)")
 _BODY = """
@@ -22,7 +24,7 @@ If several rows match, load each of their skills. If none does, carry on without
 
 ## Skill map
 
-| When the user wants | Skill |
+| Goal | Skill |
 |---|---|
 {rows}
 """
@@ -69,7 +71,7 @@ def with_router(collection: Collection, slot: Slot) -> Collection:
             plugin=next(beside, None),
         )
         skills = sorted([*skills, router], key=lambda skill: skill.name)
-        if found := read_map(slot.text, slot.file, router, Names.of(skills, set()), named=True):
+        if found := read_map(slot.text, slot.file, router, Names(skills), named=True):
             # The whole file is one slot, so its lines are not slots of their own.
             routes = tuple(route.model_copy(update={"slot": None}) for route in found.map.routes)
             maps.append(found.map.model_copy(update={"routes": routes}))
@@ -107,7 +109,10 @@ def _description(family: str, skills: list[Skill]) -> str:
 
 
 def _goal(skill: Skill) -> str:
-    """What the skill does and, if its description says so, when to use it."""
+    """What the skill does and, if its description says so briefly, when to use it."""
     first, *rest = _SENTENCE_END.split(" ".join(skill.description.split()))
     when = [] if _SAYS_WHEN.match(first) else list(filter(_SAYS_WHEN.match, rest))
-    return " ".join([first, *when[:1]]).replace("|", "\\|")
+    goal = _STOCK_OPENING.sub("", first)
+    if when and len(goal) + len(when[0]) < _GOAL_CHARS:
+        goal += f" {when[0]}"
+    return (goal[:1].upper() + goal[1:]).replace("|", "\\|")

@@ -67,7 +67,7 @@ def _misread_description(text: str, front: Frontmatter, file: Path) -> Iterator[
 def _invalid_yaml(key: str, field: Field, text: str, file: Path) -> Quirk:
     """Each agent repairs other faults. Only what was seen on the real programs is stated."""
     typed = text[field.start : field.end]
-    nested = not NEWLINE.split(text[: field.start])[-1].strip()
+    nested = not text[text.rfind("\n", 0, field.start) + 1 : field.start].strip()
     one_line, quoted = not nested and not NEWLINE.search(typed), typed.startswith(('"', "'"))
     if one_line and not quoted and ": " in typed:
         message = f"`{key}` has an unquoted colon. Agents accept it, but strict YAML does not."

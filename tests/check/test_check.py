@@ -63,7 +63,11 @@ def test_a_sound_skill_with_keys_of_its_own_passes():
         ("a" * 65, f"name: {'a' * 65}\ndescription: a", ("name-length", 2, "error")),
         ("a", "name: b\ndescription: a", ("name-folder", 2, "error")),
         ("a", f"name: a\ndescription: {'x' * 1025}", ("description-length", 3, "error")),
-        ("a", f"name: a\ndescription: a\ncompatibility: {'x' * 501}", ("compatibility-length", 4, "error")),
+        (
+            "a",
+            f"name: a\ndescription: a\ncompatibility: {'x' * 501}",
+            ("compatibility-length", 4, "error"),
+        ),
         ("a", "name: a\ndescription: a\nmetadata: [b]", ("metadata", 4, "warning")),
         ("a", "name: a\ndescription: Edits <b> tags", ("angle-brackets", 3, "warning")),
         ("a", "name: a\ndescription: Use when: asked", ("unquoted-colon", 3, "warning")),
@@ -71,11 +75,15 @@ def test_a_sound_skill_with_keys_of_its_own_passes():
         ("a", "name: a\ndescription: Fix bugs # a note", ("cut-at-hash", 3, "warning")),
         ("a", "name: a", ("no-description", 1, "error")),
         ("a", f"name: a\ndescription: a\nwhen_to_use: {'x' * 1540}", ("entry-cut", 3, "warning")),
-        ("a", "name: a\ndescription: Use this skill when the user wants to pay", ("empty-opening", 3, "warning")),
+        (
+            "a",
+            "name: a\ndescription: Use this skill when the user wants to pay",
+            ("empty-opening", 3, "warning"),
+        ),
         (".claude/skills/group/a", "name: a\ndescription: a", ("too-deep", 1, "warning")),
     ],
     ids=lambda value: value[0] if isinstance(value, tuple) else "",
-)  # fmt: skip
+)
 def test_each_rule_names_its_line(folder, fields, expected):
     file = write(SKILLS / folder / "SKILL.md", f"---\n{fields}\n---\n")
     report = check(file)

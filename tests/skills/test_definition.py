@@ -36,6 +36,7 @@ def with_fields(fields):
         (with_fields("description: a\nb c"), "a b c", ["invalid-yaml"], "codex opencode"),
         (with_fields("description: For: a\n  b"), "For: a b", ["invalid-yaml"], "codex"),
         (with_fields('description: "A" b'), '"A" b', ["invalid-yaml"], "codex opencode"),
+        (with_fields("description: >\n\ta\n\tb"), "a b", ["invalid-yaml"], "codex opencode"),
         (with_fields("description: `a` b"), "`a` b", ["invalid-yaml"], "opencode"),
         (with_fields("description: **A** b"), "**A** b", ["invalid-yaml"], "codex opencode"),
         (with_fields("description: a\nhint: [x] [y]"), "a", ["invalid-yaml"], "opencode"),

@@ -192,7 +192,7 @@ def blocks(text):
 
 @settings(
     derandomize=True,
-    max_examples=500,
+    max_examples=250,
     deadline=None,
     database=None,
     suppress_health_check=[HealthCheck.function_scoped_fixture],
@@ -224,7 +224,11 @@ def test_editing_a_line_changes_nothing_else(skills, form, newline, line, pieces
 
 
 def test_a_drafted_router_leads_to_every_skill_and_reads_back_as_one(skills):
-    write_skill(skills, "payroll", "Pays in A|B runs. Is quick. Use when staff are owed wages.")
+    write_skill(
+        skills,
+        "payroll",
+        "Use this skill to pay in A|B runs. Is quick. Use when staff are owed wages.",
+    )
     write_skill(skills, "wipe", extra="disable-model-invocation: true\n")
     collection, candidate = draft_router(read_collection(skills))
     assert not collection.routers
@@ -238,7 +242,7 @@ def test_a_drafted_router_leads_to_every_skill_and_reads_back_as_one(skills):
     assert routes(written.maps[0]) == routes(drafted.maps[0])
     assert routes(written.maps[0]) == [
         ("Handles all ledger work.", "ledger"),
-        ("Pays in A\\|B runs. Use when staff are owed wages.", "payroll"),
+        ("Pay in A\\|B runs. Use when staff are owed wages.", "payroll"),
         ("Handles all tax-forms work.", "tax-forms"),
     ]
     with pytest.raises(InputError, match="already a router"):

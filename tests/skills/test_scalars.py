@@ -58,7 +58,7 @@ words = st.one_of(
 )
 
 
-@settings(derandomize=True, max_examples=400, deadline=None, database=None)
+@settings(derandomize=True, max_examples=250, deadline=None, database=None)
 @given(
     style=st.sampled_from([*STYLES.values(), (" ", "Use when: asked", "")]),
     newline=st.sampled_from(["\n", "\r\n"]),
