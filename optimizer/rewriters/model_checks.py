@@ -1,10 +1,10 @@
 """Why a model's reply cannot be a candidate."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from optimizer.rewriters.base import Brief
-from optimizer.rewriters.model_prompt import budget_of, one_line
+from optimizer.rewriters.model_prompt import INSTRUCTIONS, budget_of, one_line
 from optimizer.skills.edit import text_problem
 
 SHORTEST_PASTED_QUERY, PASTED_RUN = 4, 8  # in words
@@ -25,6 +25,7 @@ _REFUSAL = re.compile(
     )""",
     re.VERBOSE | re.IGNORECASE,
 )
+_QUESTION = re.compile(r"[^.:!]*\?")
 _ERROR_MESSAGE = re.compile(r"(?:api )?error:|traceback \(most recent", re.IGNORECASE)
 _ALTERNATIVES = re.compile(r"^\W*(?:option|version|alternative) (?:2|b)\b", re.I | re.MULTILINE)
 _MARKUP = re.compile(r"^\s*(?:#+ |```|~~~|\d+[.)] |[-*•] )", re.MULTILINE)
@@ -39,7 +40,9 @@ def reply_problem(draft: str, brief: Brief) -> str | None:
     if not any(character.isalpha() for character in text):
         return "has no words"
     if _refusals(text[:_SEARCHED_CHARS]) - _refusals(one_line(brief.slot.text)[:_SEARCHED_CHARS]):
-        return "is a refusal or a question, not the text that was asked for"
+        return "is a refusal, not the text that was asked for"
+    if _QUESTION.fullmatch(text) and "?" not in brief.slot.text:
+        return "is only a question"
     if _ERROR_MESSAGE.match(text):
         return "is an error message"
     if len(text) > most:
@@ -53,7 +56,9 @@ def reply_problem(draft: str, brief: Brief) -> str | None:
     for pin in brief.pins:
         if one_line(pin).casefold() not in text.casefold():
             return f'drops the pinned phrase "{one_line(pin)}"'
-    if pasted := _pasted_words(text, brief):
+    if _pasted_words(text, [INSTRUCTIONS], brief):
+        return "repeats these instructions"
+    if pasted := _pasted_words(text, [*brief.training, *(m.query for m in brief.misses)], brief):
         return f'copies a training query\'s words ("{pasted}") instead of describing the need'
     return None
 
@@ -62,20 +67,20 @@ def _refusals(text: str) -> set[str]:
     return set(_REFUSAL.findall(_QUOTED.sub("", text).replace("’", "'")))
 
 
-def _pasted_words(text: str, brief: Brief) -> str | None:
-    """A whole query, or a long run of one. What the author's own text has is not pasted."""
+def _pasted_words(text: str, sources: Iterable[str], brief: Brief) -> str | None:
+    """A whole source, or a long run of one. What the author's own text has is not pasted."""
     reply, allowed = (f" {' '.join(_words(t))} " for t in (text, brief.slot.text))
-    for query in dict.fromkeys((*brief.training, *(miss.query for miss in brief.misses))):
-        for run in _runs(query):
+    for source in sources:
+        for run in _runs(source):
             if f" {run} " in reply and f" {run} " not in allowed:
                 return run
     return None
 
 
-def _runs(query: str) -> Iterator[str]:
-    words = _words(query)
+def _runs(source: str) -> Iterator[str]:
+    words = _words(source)
     # Where each character stands alone, about two make a word.
-    scale = 2 if len(_UNSPACED_CHARACTER.findall(query)) * 2 > len(words) else 1
+    scale = 2 if len(_UNSPACED_CHARACTER.findall(source)) * 2 > len(words) else 1
     if len(words) >= SHORTEST_PASTED_QUERY * scale:
         length = min(len(words), PASTED_RUN * scale)
         for start in range(len(words) - length + 1):
