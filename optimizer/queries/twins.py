@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-SIMILAR = 0.8
+SIMILAR = 0.75
 """The cosine of two texts' character trigrams from which they are twins."""
 
 _BANDS, _BAND_HASHES, _WINDOW = 32, 4, 2
