@@ -37,10 +37,13 @@ class Hold:
     def row(self) -> ColumnElement[bool]:
         return and_(job_runs.c.job == self.run.job, job_runs.c.number == self.number)
 
+    def require(self, holder: str | None) -> None:
+        if holder != self.worker:
+            raise HoldLostError("Another worker has taken this job over.")
+
     def write(self, work: Callable[[Connection], T]) -> T:
         def if_held(connection: Connection) -> T:
-            if connection.scalar(select(job_runs.c.worker).where(self.row)) != self.worker:
-                raise HoldLostError("Another worker has taken this job over.")
+            self.require(connection.scalar(select(job_runs.c.worker).where(self.row)))
             return work(connection)
 
         return self.database.run_alone(if_held)

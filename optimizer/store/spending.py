@@ -4,7 +4,7 @@ import uuid
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, bindparam, select, update
 
 from optimizer.errors import CapReachedError
 from optimizer.store.database import Database
@@ -12,6 +12,8 @@ from optimizer.store.jobs import Hold
 from optimizer.store.tables import days, job_runs
 
 _ROUNDING = 1e-9
+_READ_DAY = select(days.c.runs, days.c.cost).where(days.c.day == bindparam("date"))
+_WRITE_DAY = update(days).where(days.c.day == bindparam("date"))
 
 
 class Caps(NamedTuple):
@@ -34,6 +36,11 @@ class StoreGate:
 
     def __init__(self, hold: Hold, job: Caps, daily: Caps, *, free_runs: bool) -> None:
         self._hold, self._job, self._daily, self._free_runs = hold, job, daily, free_runs
+        # Built once: all workers wait while one of them runs these.
+        row = job_runs.c
+        self._read = select(row.worker, row.runs, row.cost, row.last_entry).where(hold.row)
+        self._write = update(job_runs).where(hold.row)
+        self._start_day = hold.database.insert(days).on_conflict_do_nothing()
 
     def reserve(self, runs: int, cost: float) -> Ticket:
         ticket = Ticket(_today(), cost)
@@ -49,27 +56,22 @@ class StoreGate:
         hold, entry = self._hold, uuid.uuid4().hex
 
         def add(connection: Connection) -> None:
-            counts = select(job_runs.c.runs, job_runs.c.cost, job_runs.c.last_entry)
-            runs, cost, last_entry = connection.execute(counts.where(hold.row)).one()
+            worker, runs, cost, last_entry = connection.execute(self._read).one()
             if last_entry == entry:
                 return
-            of_job = Spent(runs + more.runs, cost + more.cost)
             before = _spent_on(connection, day)
+            of_job = Spent(runs + more.runs, cost + more.cost)
             of_day = Spent(before.runs + more.runs, before.cost + more.cost)
-            if capped:
+            if capped:  # a call that was made is counted even if the job has been taken over
+                hold.require(worker)
                 _check(of_job, more, self._job, "the job's cap", "max")
                 _check(of_day, more, self._daily, "the daily cap", "daily_max")
-            connection.execute(
-                update(job_runs).where(hold.row).values(**of_job._asdict(), last_entry=entry)
-            )
-            connection.execute(
-                hold.database.insert(days)
-                .values(day=day, **of_day._asdict())
-                .on_conflict_do_update(index_elements=["day"], set_=of_day._asdict())
-            )
+            if before == Spent():
+                connection.execute(self._start_day, {"day": day, **before._asdict()})
+            connection.execute(self._write, {"last_entry": entry, **of_job._asdict()})
+            connection.execute(_WRITE_DAY, {"date": day, **of_day._asdict()})
 
-        # A call that was made is counted even if the job has since been taken over.
-        (hold.write if capped else hold.database.run_alone)(add)
+        hold.database.run_alone(add)
 
 
 def spent_today(database: Database) -> Spent:
@@ -81,7 +83,7 @@ def _today() -> str:
 
 
 def _spent_on(connection: Connection, day: str) -> Spent:
-    row = connection.execute(select(days.c.runs, days.c.cost).where(days.c.day == day)).first()
+    row = connection.execute(_READ_DAY, {"date": day}).first()
     return Spent(row.runs, row.cost) if row else Spent()
 
 
