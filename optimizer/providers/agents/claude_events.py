@@ -22,6 +22,7 @@ _QUIET_EVENTS = {
 }
 _QUIET_BLOCKS = ("thinking", "server_tool_use", "_tool_result")
 _REFUSED_TO_START = r"sandbox required|unknown option"
+_BROKEN_SANDBOX = "Sandbox is required but failed"
 _LIMITS = ("error_max_turns", "error_max_budget_usd")
 _API_ERRORS: dict[str | None, FailureKind] = {
     "usage_limit_reached": "usage_limit",
@@ -96,10 +97,14 @@ class ClaudeTranscript(Transcript):
     def _read_results(self, event: Event) -> None:
         content = event["message"]["content"]
         for block in [] if isinstance(content, str) else content:
-            if block["type"] == "tool_result" and not block.get("is_error"):
-                output = block.get("content", "")
-                if not isinstance(output, str):
-                    output = "\n".join(part.get("text", "") for part in output)
+            if block["type"] != "tool_result":
+                continue
+            output = block.get("content", "")
+            if not isinstance(output, str):
+                output = "\n".join(part.get("text", "") for part in output)
+            if output.startswith(_BROKEN_SANDBOX):
+                self.give_up(Failure("setup", output))
+            elif not block.get("is_error"):
                 call = self._calls.get(block["tool_use_id"])
                 if call and call["name"] == "Skill" and "skill" not in call["input"]:
                     raise UnknownEventError

@@ -26,6 +26,7 @@ _TOOLS = {"command_execution": "shell", "file_change": "apply_patch", "web_searc
 _NAMED_TOOLS = ("collab_tool_call", "mcp_tool_call")
 _QUIET_ITEMS = ("reasoning", "todo_list", "error")
 _BUILT_IN_SKILL = re.compile(r"\.system[/\\]+([\w-]+)[/\\]+SKILL\.md")
+_LISTED_SKILL = re.compile(r"^- (.+?): .*\(file: ", re.M)
 _BLOCKED_READ = re.compile(
     r"^(?:bwrap|sandbox-exec): .*|^(?:cat|sed|head): .*SKILL\.md.*(?:denied|not permitted)", re.M
 )
@@ -124,7 +125,7 @@ class CodexTranscript(Transcript):
         elif kind == "message" and payload["role"] != "assistant":
             text = _text_of(payload["content"])
             if "<skills_instructions>" in text and self.listed is None:
-                self.listed = frozenset(re.findall(r"^- (.+?): .*\(file: ", text, re.M))
+                self.listed = frozenset(_LISTED_SKILL.findall(text)) or None
             elif text.startswith("<skill>"):  # the prompt named it with a `$`
                 step = Step("output", text)
         elif kind in ("function_call", "custom_tool_call"):

@@ -65,7 +65,8 @@ def test_a_login_alone_does_the_whole_job(rig, tmp_path):
     def script(request):
         if not request.tools:
             return Reply(better)
-        if request.turn == 1 and better in request.text and request.prompt.startswith("Reconcile"):
+        convinced = better in request.text or TOPICS[0] in request.prompt
+        if request.turn == 1 and convinced and request.prompt.startswith("Reconcile"):
             return Reply(calls=[rig.load(request, "ledger")])
         return Reply("Done.")
 

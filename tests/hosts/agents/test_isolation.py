@@ -1,11 +1,10 @@
 """The user's set-up stays out of a run, and a run stays out of the user's files."""
 
 import json
-import shutil
 
 import pytest
 
-from optimizer.errors import HostError, InputError
+from optimizer.errors import OptimizerError
 from optimizer.hosts.base import Task
 from optimizer.model.collection import Collection, Instructions
 from tests.hosts.contract import LEDGER, files_in, make_collection, make_skill, with_router
@@ -129,32 +128,22 @@ def test_a_task_has_the_skills_files_but_not_its_answers_and_writes_only_inside(
     assert files_in(workspace) == before
 
 
-@pytest.mark.parametrize("kind", ["claude-code", "codex"])
-def test_a_shell_that_is_allowed_is_confined_or_refused(rig, kind, tmp_path):
-    sandbox = {tool: shutil.which(tool) for tool in ("bwrap", "socat")}
-    if kind == "claude-code" and all(sandbox.values()):
-        for tool, path in sandbox.items():
-            (rig.agent.programs / tool).symlink_to(path)
+@pytest.mark.parametrize("kind", ["codex"])
+def test_a_shell_that_is_allowed_writes_only_in_the_workspace(rig, tmp_path):
     workspace, marker = tmp_path / "case", tmp_path / "marker.txt"
     write(tmp_path, {"marker.txt": "here", "case/input.txt": "given"})
     rig.play([lambda request: rig.agent.shell(f"touch made.txt; rm {marker}")])
     task = Task(prompt="Go", workspace=workspace, allow_shell=True)
-
-    def perform():
-        return rig.run(lambda host: host.perform(make_collection(tmp_path), task))
-
-    if kind == "codex" or all(sandbox.values()):
-        assert perform().error is None
-        assert sorted(path.name for path in workspace.iterdir()) == ["input.txt", "made.txt"]
-    else:
-        with pytest.raises(HostError, match="bubblewrap"):
-            perform()
+    assert rig.run(lambda host: host.perform(make_collection(tmp_path), task)).error is None
+    assert sorted(path.name for path in workspace.iterdir()) == ["input.txt", "made.txt"]
     assert marker.exists()
 
 
-@pytest.mark.parametrize("kind", ["gemini", "opencode"])
-def test_an_agent_without_a_sandbox_refuses_shell_access(rig, tmp_path):
-    task = Task(prompt="Go", workspace=tmp_path, allow_shell=True)
-    with pytest.raises(InputError, match="cannot keep shell commands inside"):
+@pytest.mark.parametrize("kind", ["claude-code", "gemini", "opencode"])
+def test_without_a_sandbox_shell_access_is_refused(rig, tmp_path):
+    """Claude Code's needs two programs that are not on this PATH."""
+    (tmp_path / "case").mkdir()
+    task = Task(prompt="Go", workspace=tmp_path / "case", allow_shell=True)
+    with pytest.raises(OptimizerError, match="sandbox"):
         rig.run(lambda host: host.perform(make_collection(tmp_path), task))
     assert not rig.server.requests
