@@ -254,12 +254,18 @@ def comparisons(result: Result, limit: int) -> Section:
         for found in result.comparisons
     ]
     lost = [
-        Item(f"{phrases.quoted(query)} passes there ({found.label}), and fails here", mark="x")
+        Item(f"Lost against {found.label}: {phrases.quoted(query)}", mark="x")
         for found in result.comparisons
         for query in found.lost
     ]
+    gained = [
+        Item(f"Gained against {found.label}: {phrases.quoted(query)}", mark="+")
+        for found in result.comparisons
+        for query in found.gained
+    ]
     header = ("Compared with", "Host", "There", "Here", "Gained", "Lost")
-    return Section("Side by side", table(header, rows, len(rows)) + first(lost, limit))
+    blocks = table(header, rows, len(rows)) + first(lost, limit) + first(gained, limit)
+    return Section("Side by side", blocks)
 
 
 def notes(result: Result, limit: int) -> Section:
