@@ -74,6 +74,7 @@ def skills(result: Result, limit: int) -> Section:
             "edited" if found.edited else "",
         )
         for found in standings(result)
+        if found.answered
     ]
     passing = "Passing before" if result.gained or result.lost else "Passing"
     blocks = table(("Skill", passing, "Gained", "Lost", ""), rows, limit)
