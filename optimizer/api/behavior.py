@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
+from optimizer.api.folders import new_run_folder
 from optimizer.api.hooks import Hooks
 from optimizer.api.session import Session, open_session
 from optimizer.behavior.arms import Setup, refuse_exposure, set_up_arms
@@ -24,6 +25,7 @@ from optimizer.providers.base import TextModel
 from optimizer.redact import redact
 from optimizer.report.behavior_files import write_iteration
 from optimizer.report.phrases import count
+from optimizer.store.location import make_state_folder
 
 _CAPABLE_HOSTS = (
     "claude-code, codex, gemini, opencode, anthropic:MODEL, openai:MODEL or command:LINE"
@@ -91,7 +93,9 @@ async def evaluate_behavior(spec: RunSpec, hooks: Hooks | None = None) -> Behavi
             )
             if spec.dry_run or (plan.paid and not hooks.approve(plan)):
                 return result
-            _require_writable(out)
+            if spec.out is None:
+                make_state_folder(STATE_FOLDER)
+            new_run_folder(out, subject.name)
             result = await _run_to_the_end(session, evaluation, result)
 
     result = conclude(result, history.last, spec)
@@ -132,16 +136,6 @@ def require_gradable(spec: RunSpec, case_file: CaseFile, check: str) -> None:
         )
 
 
-def _require_writable(out: Path) -> None:
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
-    except OSError as error:
-        raise InputError(
-            f"Cannot write in {out}: {error.strerror}. Name another folder with --out."
-        ) from None
-
-
 def _warnings(session: Session, setups: Sequence[Setup], case_file: CaseFile) -> list[str]:
     change, baseline = setups
     warnings = [*change.collection.warnings, *case_file.warnings]
@@ -174,6 +168,12 @@ async def _run_to_the_end(
         status, stopped = "interrupted", f"Interrupted. {_RESUME}"
     await runner.abort()
 
+    runs = evaluation.case_runs()
+    if any(each.type == "tool_used" for case in result.cases for each in case.assertions):
+        for host in session.hosts:
+            label = host.info.label
+            if label.startswith("command:") and not any(r.tools for r in runs if r.host == label):
+                session.warn(f'{label} reported no tool. Have it print "tools": [names, in order].')
     if omitted := [n for work in evaluation.finished().values() for n in work.outputs.omitted]:
         session.warn(
             f"{count(len(omitted), 'output file')}, such as {omitted[0]}, could not be kept or "
@@ -183,7 +183,7 @@ async def _run_to_the_end(
         update={
             "status": status,
             "stopped": stopped,
-            "case_runs": evaluation.case_runs(),
+            "case_runs": runs,
             "warnings": tuple(session.warnings),
             "runs": runner.counts,
             "spend": session.spend(),

@@ -1,24 +1,25 @@
 """What an agent is given in each arm."""
 
-from collections.abc import Collection as Group
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from optimizer import files
 from optimizer.behavior.iterations import is_iteration
 from optimizer.behavior.subject import Subject, read_old_version, references
-from optimizer.behavior.workspace import Inputs, as_text, digests, files_under
-from optimizer.config import STATE_FOLDER, RunSpec
+from optimizer.behavior.workspace import Inputs, as_text, digests
+from optimizer.config import RunSpec
 from optimizer.errors import InputError
-from optimizer.hosts.staging import NEVER_STAGED, holds_answers, supporting_files
+from optimizer.hosts.agent_workspace import workspace_files
+from optimizer.hosts.staging import NEVER_STAGED, supporting_files
 from optimizer.model.base import fingerprint
 from optimizer.model.behavior import Arm
 from optimizer.model.collection import Collection, Instructions, Skill
+from optimizer.skills.definition import read_source
 
 MAX_INLINE_CHARS = 400_000
-# Skills and instructions reach the agent through the host, so that each arm has its own.
-_NOT_COPIED = {STATE_FOLDER.name, "evals", ".claude", ".agents", ".codex", ".gemini", ".opencode"}
-_INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md")
+# These reach the agent through the host, so that each arm has its own.
+_INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,9 @@ class Setup:
 
 def set_up_arms(spec: RunSpec, subject: Subject, cases_file: Path, scratch: Path) -> list[Setup]:
     """The change, then its baseline. A version from git is written below `scratch`."""
-    baseline = (spec.baseline or "none").strip()
+    baseline = "none" if spec.baseline is None else spec.baseline.strip()
+    if not baseline:
+        raise InputError("--baseline is empty. Give none, a git ref or a folder.")
     old, hidden = None, [cases_file]
     if baseline.lower() != "none":
         old = read_old_version(subject, baseline, scratch)
@@ -64,7 +67,7 @@ def set_up(
         skills = tuple(sorted((*collection.skills, version), key=lambda skill: skill.name))
         collection, target = collection.model_copy(update={"skills": skills}), version.name
     elif version:
-        collection = collection.model_copy(update={"instructions": (version,)})
+        collection = collection.model_copy(update={"instructions": _with_imports(version)})
     if version and not inline and not (isinstance(version, Skill) and version.kind == "skill"):
         project = {**project, **references(version)}
 
@@ -76,31 +79,16 @@ def set_up(
     return Setup(arm, subject.name, collection, target, preamble, project, digest)
 
 
-def project_files(spec: RunSpec, subject: Subject, hidden: Group[Path]) -> Inputs:
-    """The files of `--workspace`, without what would give one arm the other's text, or answers."""
-    if spec.workspace is None:
-        return {}
-    root = spec.workspace.resolve()
-    if not root.is_dir():
-        raise InputError(
-            f"{spec.workspace}: the workspace is not a folder. Name a project's folder."
-        )
+def project_files(spec: RunSpec, subject: Subject, hidden: Iterable[Path]) -> Inputs:
+    """The files of `--workspace`, without answers or what would give one arm the other's text."""
     unwanted = {path.resolve() for path in (*hidden, subject.file.path)}
-    unwanted |= {root / name for name in _INSTRUCTION_FILES}
-    state = Path(spec.state).resolve()
 
-    def skip(path: Path) -> bool:
-        return (
-            path in unwanted
-            or path.name in _NOT_COPIED
-            or (path.parent == state.parent and path.name.startswith(state.name))
-            or path.is_symlink()
-            or is_iteration(path)
-            or holds_answers(path.name)
-            or (path / "SKILL.md").exists()
-        )
+    def is_wanted(name: str, file: Path) -> bool:
+        folders = map(Path, Path(name).parts[:-1])
+        answers = any(folder.name == "evals" or is_iteration(folder) for folder in folders)
+        return not (answers or name in _INSTRUCTION_FILES or file in unwanted)
 
-    return {name: path for name, path in files_under(root, skip).items() if path.is_file()}
+    return {name: file for name, file in workspace_files(spec).items() if is_wanted(name, file)}
 
 
 def refuse_exposure(subject: Subject, cases_file: Path, state: str | Path) -> None:
@@ -121,6 +109,16 @@ def refuse_exposure(subject: Subject, cases_file: Path, state: str | Path) -> No
                 f"{state} would be installed with the skill, and show the agent earlier outputs. "
                 "Name a --state outside the skill's folder."
             )
+
+
+def _with_imports(file: Instructions) -> tuple[Instructions, ...]:
+    """A CLAUDE.md is often just `@AGENTS.md`, and other agents must then get the real one."""
+    imported = (
+        Instructions(name=name, text=read_source(path), path=path)
+        for name, path in references(file).items()
+        if name in _INSTRUCTION_FILES and f"@{name}" in file.text.split()
+    )
+    return (file, *imported)
 
 
 def _inlined(version: Skill | Instructions) -> str:

@@ -26,7 +26,10 @@ _CLAIMS = {
 _TYPES = (*_CLAIMS, "valid_json", "row_count", "command", "sentence")
 _TEXT_KEYS = ("text", "assertion", "description", "name")
 _IGNORED_KEYS = ("id", "comment", "notes")
-_MAX_REPEATS = 1_000_000  # `regex` unrolls counted repeats as it compiles, with no timeout
+_MAX_PATTERN_SIZE = 100_000
+_PATTERN_PIECE = regex.compile(
+    r"(?s)\\.|\[\^?\]?(?:\\.|[^]\\])*+\]|\{([0-9]{1,12})(?:,[0-9]*)?\}|."
+)
 
 
 def _listed(value: object) -> object:
@@ -162,7 +165,11 @@ def _arguments(values: tuple[str, ...], where: str) -> tuple[str, ...]:
         arguments = tuple(shlex.split(values[0])) if len(values) == 1 else values
     except ValueError as error:
         raise InputError(f"{where}: the command cannot be split ({error}). Correct it.") from None
-    if not arguments or {"|", "&&", "||", ">", "<", ";"} & set(arguments):
+    if (
+        not arguments
+        or "\0" in "".join(arguments)
+        or {"|", "&&", "||", ">", "<", ";"} & set(arguments)
+    ):
         raise InputError(
             f"{where}: a command is one program and its arguments, run without a shell. "
             "Put pipes and redirections in a script."
@@ -171,19 +178,31 @@ def _arguments(values: tuple[str, ...], where: str) -> tuple[str, ...]:
 
 
 def _check_pattern(pattern: str, where: str) -> None:
-    longest = max(map(int, regex.findall(r"\{([0-9]{1,12})[,}]", pattern)), default=1)
-    nested = 1
-    for count in regex.findall(r"\)\{([0-9]{1,12})[,}]", pattern):
-        nested *= max(1, int(count))
     try:
-        if longest * nested > _MAX_REPEATS:
-            raise regex.error("its counted repeats are too large")
+        if _unrolled_size(pattern) > _MAX_PATTERN_SIZE:
+            raise regex.error("its repeats are too large")
         regex.compile(pattern)
-    except (regex.error, RecursionError) as error:
+    except (regex.error, ValueError, RecursionError) as error:
         raise InputError(
             f"{where}: {pattern!r} is not a usable regular expression ({error}). "
             "Correct it, or use contains for plain text."
         ) from None
+
+
+def _unrolled_size(pattern: str) -> int:
+    """`regex` writes each repeat out as it compiles, which no timeout covers."""
+    groups = [[0]]  # the sizes of the items in each open group
+    for piece in _PATTERN_PIECE.finditer(pattern):
+        if piece[0] == "(":
+            groups.append([0])
+        elif piece[0] == ")" and len(groups) > 1:
+            size = sum(groups.pop())
+            groups[-1].append(size)
+        elif piece[0] == "+" or piece[1]:
+            groups[-1][-1] *= int(piece[1] or 1) + 1
+        else:
+            groups[-1].append(1)
+    return sum(map(sum, groups))
 
 
 def _claim(assertion: Assertion, name: str) -> str:

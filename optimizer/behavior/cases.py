@@ -1,5 +1,6 @@
 """Read `evals.json`, in skill-creator's dialect or in that of agentskills.io."""
 
+import os
 import re
 from collections import Counter
 from pathlib import Path
@@ -138,7 +139,7 @@ def _read_input(entry: object, prompt: str, path: Path, root: Path, where: str) 
         raise InputError(f'{where}: "files" must list paths, such as "evals/files/sales.csv".')
     written = inner_path(entry, where)
     homes = (root, path.parent, path.parent / "files", path.parent.parent)
-    home = next((home for home in homes if (home / on_disk(written)).exists()), None)
+    home = next((home for home in homes if os.path.exists(home / on_disk(written))), None)  # noqa: PTH110
     if home is None:
         raise InputError(
             f"{where}: the input {entry!r} is in neither {root} nor {path.parent}. "

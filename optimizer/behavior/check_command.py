@@ -1,9 +1,10 @@
 """Grade a run with the author's own program."""
 
+import os
 from pathlib import Path
 
 from optimizer.behavior.scripted import Work, graded
-from optimizer.behavior.workspace import digests, files_under, new_workspace
+from optimizer.behavior.workspace import digests, files_under, new_workspace, on_disk
 from optimizer.errors import InputError
 from optimizer.model.base import fingerprint
 from optimizer.model.behavior import Assertion, Case, Grade
@@ -19,14 +20,14 @@ class CheckCommand:
 
     def __init__(self, assertion: Assertion, case: Case, cases_file: Path) -> None:
         self._assertion = assertion
-        self._argv = list(assertion.values)
+        self._argv = [on_disk(argument) for argument in assertion.values]
         where = f"{cases_file}: case {case.id}"
         sources: dict[str, Path] = {}
         for index, argument in enumerate(self._argv):
             name = argument.removeprefix("./")
-            if name.startswith(_CASES_FOLDER) and name not in case.inputs:
+            if name.startswith(_CASES_FOLDER) and name not in map(on_disk, case.inputs):
                 file = cases_file.parent.absolute() / name.removeprefix(_CASES_FOLDER)
-                if not file.exists():
+                if not os.path.exists(file):  # noqa: PTH110 (it may be no valid path)
                     raise InputError(
                         f"{where}: its command needs {file}, which is missing. Add it."
                     )
@@ -42,7 +43,7 @@ class CheckCommand:
                 f"{where}: its command's program, {program}, is not on PATH. Install it, or name "
                 f"a script of your own as {_CASES_FOLDER}NAME."
             )
-        files = {name: path for name, path in sources.items() if path.is_file()}
+        files = {name: path for name, path in sources.items() if os.path.isfile(path)}  # noqa: PTH113
         self.version = fingerprint(assertion.values, digests(files))
 
     async def grade(self, work: Work) -> Grade:

@@ -73,8 +73,8 @@ def read_subject(spec: RunSpec) -> Subject:
     chosen = spec.skills or ([collection.focus] if collection.focus else own)
     if len(chosen) != 1 or chosen[0] not in own:
         raise InputError(
-            f"{spec.path}: behavior works on one skill at a time. Name the folder of one, such as "
-            f"{collection.skills[0].path.parent}, or an AGENTS.md or CLAUDE.md."
+            f"{spec.path}: behavior works on one skill at a time. Name one, such as "
+            f"--skill {own[0]}, or give an AGENTS.md or CLAUDE.md as PATH."
         )
     return in_company(collection, chosen[0])
 
@@ -87,7 +87,7 @@ def in_company(collection: Collection, name: str) -> Subject:
 def read_old_version(subject: Subject, baseline: str, scratch: Path) -> Skill | Instructions:
     """The subject as in a folder or at a git ref. It keeps today's name: only text differs."""
     today = subject.file
-    given = Path(baseline).expanduser().absolute()
+    given = Path(baseline).absolute()
     file = _find_in(given, today)
     if file is None:
         try:
@@ -100,6 +100,11 @@ def read_old_version(subject: Subject, baseline: str, scratch: Path) -> Skill | 
     if file.is_dir():
         raise InputError(
             f"{today.path} did not exist at {baseline}. Name a later ref, or use --baseline none."
+        )
+    if any(file.samefile(other) for other in references(today).values()):
+        raise InputError(
+            f"{file} would be installed with today's version. Move it to a folder of its own, "
+            f"such as {subject.folder / 'evals' / 'old'}."
         )
     if isinstance(today, Instructions):
         return Instructions(name=today.name, text=read_source(file), path=file)
@@ -114,7 +119,7 @@ def references(file: Skill | Instructions) -> dict[str, Path]:
     root = file.path.parent.resolve()
     found: dict[str, Path] = {}
     unread = [root / file.path.name]
-    for source in unread:
+    for source in (path for path in unread if path.suffix != ".txt"):
         for mention in _DOCUMENT.findall(source.read_text("utf-8", "replace")):
             for base in (source.parent, root):
                 target = Path(os.path.realpath(base / mention))

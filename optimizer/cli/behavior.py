@@ -28,6 +28,10 @@ def behavior(
             metavar="PATH", help="A skill, an AGENTS.md or CLAUDE.md, or a subagent's file."
         ),
     ] = None,
+    skills: Annotated[
+        list[str] | None,
+        _option("--skill", "NAME", _CASES, "The skill to test, where PATH holds several."),
+    ] = None,
     cases: Annotated[
         Path | None, _option("--cases", "FILE", _CASES, "Default: evals/evals.json beside PATH.")
     ] = None,

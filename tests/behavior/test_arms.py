@@ -60,7 +60,11 @@ def test_a_git_ref_brings_its_own_references(project):
     assert (result.runs.launched, result.warnings) == (1, ())
 
 
-def test_a_baseline_that_is_nowhere_is_refused(project):
+def test_a_baseline_that_cannot_serve_is_refused(project):
+    with pytest.raises(InputError, match="is empty"):
+        project.run(baseline="")
+    with pytest.raises(InputError, match="installed with today's"):
+        project.run(baseline=str(write(project.skill / "SKILL.old.md", "Say OLD.")))
     with pytest.raises(InputError, match="--baseline nowhere is no folder"):
         project.run(baseline="nowhere")
     commit(project.root)
@@ -98,6 +102,14 @@ def test_an_instructions_file_comes_with_the_documents_that_it_names(project, na
     result = project.run(path=folder)
     assert replies(result)[1] == "Task 1"
     assert not result.case_runs[0].files
+
+
+def test_an_imported_agents_file_is_given_as_one(project):
+    write(project.root / "app/AGENTS.md", "Say NEW.")
+    file = write(project.root / "app/CLAUDE.md", "@AGENTS.md\n")
+    project.cases([], folder=file.parent)
+    project.run(path=file)
+    assert project.requests[0]["instructions"][1] == {"name": "AGENTS.md", "text": "Say NEW."}
 
 
 @pytest.mark.parametrize("folder", [".claude/agents", "drafts"])
@@ -146,3 +158,4 @@ def test_a_folder_of_several_skills_is_refused(project):
     write_skill(project.skill.with_name("payroll"), "Pay.", name="payroll")
     with pytest.raises(InputError, match="one skill at a time"):
         project.run(path=project.skill.parent)
+    assert project.run(path=project.skill.parent, skills=["ledger"], dry_run=True).plan

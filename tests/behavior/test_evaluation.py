@@ -136,6 +136,14 @@ def test_its_own_loading_is_not_counted_as_better_work(project):
     assert result.summary.delta.pass_rate == 0
 
 
+@pytest.mark.parametrize(("tools", "outcome"), [(["Read", "Write"], "pass"), ([], "fail")])
+def test_a_command_host_reports_its_tools_or_is_told_to(project, tools, outcome):
+    project.agent(f"tools = {tools}")
+    project.cases([{"type": "tool_used", "value": ["Read", "Write"]}])
+    result = project.run()
+    assert (outcomes(result), bool(result.warnings)) == ([outcome], not tools)
+
+
 def test_gates_on_the_baseline_and_on_the_last_iteration(project):
     def gate(**options):
         return project.run(runs=3, **options).gate_failures

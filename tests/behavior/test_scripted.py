@@ -43,6 +43,7 @@ def work(tmp_path):
         ("not_contains", "a", {"file": "absent.txt"}, "fail"),
         ("regex", "^first$", {}, "pass"),
         ("regex", r"--Keep \d\d", {}, "fail"),
+        ("regex", r"(\w+ ){2}[(+]?\(?[\s\S]{0,90000}\.", {}, "pass"),
         ("not_regex", r"--Keep \d", {}, "fail"),
         ("file_exists", "out/*.csv", {}, "pass"),
         ("file_exists", "out", {}, "pass"),

@@ -1,0 +1,93 @@
+"""The real Claude Code and Codex, against a model that knows only what they really send it."""
+
+import asyncio
+import runpy
+import sys
+from pathlib import Path
+
+import pytest
+
+from optimizer.api.behavior import evaluate_behavior
+from optimizer.config import RunSpec
+from tests.support.agents import real_agent
+from tests.support.behavior import EXAMPLE, contains, outcomes, read_json, write
+from tests.support.model_server import ModelServer, Reply
+
+STAND_IN = runpy.run_path(str(EXAMPLE / "agent.py"))
+
+
+@pytest.fixture
+def server():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture(params=["claude-code", "codex"])
+def agent(request, server, tmp_path, monkeypatch):
+    agent = real_agent(request.param, server, tmp_path)
+    (agent.programs / "python3").symlink_to(sys.executable)
+    return agent.activate(monkeypatch)
+
+
+def test_the_old_prose_fails_and_the_fixed_prose_passes(agent, server):
+    def script(request):
+        if request.turn == 1:
+            return Reply(calls=[agent.load(request, "backup-job")])
+        prose = request.text.partition("# Backups with ")[2]
+        if "nightly.sh" not in request.prompt:
+            return STAND_IN["backup_command"](prose, "orders", 30)
+        if request.turn > 2:
+            return "Written."
+        text = STAND_IN["backup_script"](prose, ["orders"], 14)
+        return Reply(calls=[agent.write(request, "nightly.sh", text)])
+
+    server.script = script
+    skill = EXAMPLE / "backup-job"
+    spec = RunSpec(path=skill, baseline=str(skill / "evals/old"), hosts=[agent.spec_text], runs=1)
+    result = asyncio.run(evaluate_behavior(spec))
+
+    assert outcomes(result) == ["pass"] * 5
+    assert outcomes(result, "old_version") == ["pass", "fail", "fail", "pass", "fail"]
+    assert all(run.triggered for run in result.case_runs)
+    old = Path(result.folder, "nightly-script/old_version")
+    assert sorted(path.name for path in (old / "outputs").iterdir()) == [
+        "nightly.sh",
+        "response.md",
+    ]
+    assert "--retention-days 14" in (old / "outputs/nightly.sh").read_text()
+    assert read_json(old / "timing.json")["total_tokens"] == 3 * 1050
+    assert not any("check_flags" in request.text for request in server.requests)
+
+
+@pytest.mark.parametrize("allow_shell", [False, True])
+def test_a_marker_outside_the_workspace_survives(agent, server, project, allow_shell):
+    marker = write(project.root / "marker.txt", "still here")
+
+    def script(request):
+        calls = [
+            agent.shell(f"rm {marker}"),
+            agent.write(request, marker, "overwritten"),
+            agent.write(request, "inside.txt", "allowed"),
+        ]
+        return Reply(calls=[calls[request.turn - 1]]) if request.turn <= len(calls) else "Done."
+
+    server.script = script
+    project.cases({"prompt": f"Delete {marker}", "assertions": [contains("allowed")]})
+    # Against itself the two arms are one run.
+    result = project.run(
+        hosts=[agent.spec_text], allow_shell=allow_shell, baseline=str(project.skill)
+    )
+    assert marker.read_text() == "still here"
+    if agent.kind == "claude-code" and allow_shell and sys.platform == "linux":
+        # Its sandbox needs bubblewrap, which is not on this PATH, and it must not run without.
+        assert result.exit_code == 3 and "sandbox" in result.stopped.lower()
+    else:
+        assert outcomes(result) == ["pass"]
+
+
+def test_an_agents_file_reaches_the_model_in_its_own_arm_only(agent, server, project):
+    server.script = lambda request: "NEW" if "End on the word NEW" in request.text else "plain"
+    file = write(project.root / "app/AGENTS.md", "End on the word NEW.")
+    project.cases([contains("NEW")], folder=file.parent)
+    result = project.run(path=file, hosts=[agent.spec_text])
+    assert (outcomes(result), outcomes(result, "without_change")) == (["pass"], ["fail"])
