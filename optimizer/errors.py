@@ -13,6 +13,10 @@ class InputError(OptimizerError):
     """A file, an option or the set-up is wrong."""
 
 
+class NoQueriesError(InputError):
+    """No labelled query speaks of the skills asked for."""
+
+
 class HostError(OptimizerError):
     """A host or model failed in a way that further runs would not cure, or gave no signal."""
 

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from optimizer.api import wording
+from optimizer.api.cautions import cautions
 from optimizer.api.folders import new_run_folder
 from optimizer.api.hooks import Hooks
 from optimizer.api.inputs import Inputs, read_inputs, with_split
@@ -63,7 +64,10 @@ async def run(
                 else:
                     work = await search(session, collection, query_set, draft)
                 meter = work.meters[0]
-                _warn_before_spending(session, work, scope)
+                for warning in cautions(meter, scope, spec):
+                    session.warn(warning)
+                for host, route in work.plan.routes.items() if work.plan.paid else ():
+                    hooks.on_notice(f"{host} is paid through: {route}")
                 result = Result(
                     command=command,
                     status="planned",
@@ -121,28 +125,6 @@ def _settings(spec: RunSpec) -> dict[str, Any]:
         return redact(value) if isinstance(value, str) else value
 
     return {name: masked(value) for name, value in json.loads(spec.model_dump_json()).items()}
-
-
-def _warn_before_spending(session: Session, work: Work, targets: tuple[str, ...]) -> None:
-    meter, spec = work.meters[0], session.spec
-    for host, route in work.plan.routes.items() if work.plan.paid else ():
-        session.hooks.on_notice(f"{host} is paid through: {route}")
-    for name in targets:
-        if (size := len(meter.collection.by_name[name].description)) > spec.max_chars:
-            session.warn(
-                f"The description of {name} has {size:,} characters, over the budget of "
-                f"{spec.max_chars:,}. It is measured as it is; the budget binds only candidates."
-            )
-    for host in meter.hosts:
-        listing = meter.listing(host, meter.original)
-        states = {name: listing[name].state if name in listing else None for name in targets}
-        for state, what in (
-            (None, "does not list {}, so no wording can make it load"),
-            ("hidden", "is over its listing budget, and shows no description for {}"),
-            ("cut", "shows only the start of the description of {}"),
-        ):
-            if names := [name for name in targets if states[name] == state]:
-                session.warn(f"{host} {what.format(wording.named(names))}.")
 
 
 async def _carry_out(session: Session, work: Work, command: str) -> dict[str, Any]:

@@ -22,6 +22,7 @@ from optimizer.store.records import Store
 
 RESUME = "The same command goes on from the stored runs."
 _PROGRESS_SECONDS = 0.1
+_RUNS_FOR_A_PACE = 5
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Session:
     warnings: list[str] = field(default_factory=list)
     started: float = field(default_factory=time.monotonic)
     _reported: float = 0
+    _first_run: float = 0
 
     def warn(self, text: str) -> None:
         if text not in self.warnings:
@@ -48,11 +50,13 @@ class Session:
     def report_progress(self, stage: str, runs_left: int = 0) -> None:
         """Tell the watcher where the job stands. `runs_left` may add to the runs now waiting."""
         now = time.monotonic()
+        self._first_run = self._first_run or now
         if self.hooks.on_progress is None or now - self._reported < _PROGRESS_SECONDS:
             return
         self._reported, counts = now, self.runner.counts
         left = max(runs_left, self.runner.waiting)
-        seconds = (now - self.started) / counts.launched * left if counts.launched else None
+        paced = counts.launched - self.runner.budget.in_flight - 1
+        seconds = (now - self._first_run) / paced * left if paced >= _RUNS_FOR_A_PACE else None
         cost = self.runner.budget.cost
         self.hooks.on_progress(
             Progress(stage=stage, cost=cost, seconds_left=seconds, **counts.model_dump())

@@ -26,9 +26,10 @@ def headline(result: Result, findings: Findings) -> str:
         return _measured(result, proxy)
     if result.fit and result.verdict == "shorter":
         fit = result.fit
+        harm = f"lose no query{proxy}" if result.queries else "are unmeasured: there are no queries"
         return (
             f"The descriptions go from {fit.before:,} to {fit.after:,} characters, within the "
-            f"budget of {fit.budget:,}, and lose no query{proxy}."
+            f"budget of {fit.budget:,}, and {harm}."
         )
     if result.fit:
         return f"Nothing is proposed{proxy}: {findings.reason}."
@@ -130,10 +131,11 @@ def on_overlaps(thefts: list[Theft], own: frozenset[str], tried: set[str]) -> It
         for pair, found in pairs.items()
         if (size := sum(len(theft.queries) for theft in found)) >= 2 and tried.intersection(pair)
     ]
-    for (one, other), size in sorted(stuck, key=lambda item: -item[1])[:_MOST_NAMED]:
+    stuck.sort(key=lambda item: -item[1])
+    if overlaps := [f"{one} and {other} overlap on {queries(n)}" for (one, other), n in stuck]:
         yield (
-            f"{one} and {other} overlap on {queries(size)}, and no wording that was tried "
-            "separates them. Consider merging them, or narrowing one."
+            f"{named(overlaps)}. No wording that was tried separates them: consider merging "
+            "them, or narrowing one."
         )
 
 

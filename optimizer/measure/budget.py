@@ -42,7 +42,7 @@ class Budget:
         self.launched = 0
         self._model_calls = 0
         self._spent = self._reserved = 0.0
-        self._in_flight = 0
+        self.in_flight = 0
         self._all_priced = True
         self._dearest: dict[str, float] = {}
         self._tokens = dict.fromkeys(("input_tokens", "output_tokens", "cache_read_tokens"), 0)
@@ -65,7 +65,7 @@ class Budget:
         return min(allowed, default=None)
 
     async def reserve(self, provider: Provider, *, is_run: bool) -> Reservation:
-        while self._in_flight and self._must_wait(provider):
+        while self.in_flight and self._must_wait(provider):
             self._settled.clear()
             await self._settled.wait()
         cost = self._estimate(provider)
@@ -80,7 +80,7 @@ class Budget:
         self.launched += is_run
         self._model_calls += not is_run
         self._reserved += cost
-        self._in_flight += 1
+        self.in_flight += 1
         return Reservation(provider, cost, ticket)
 
     def settle(self, reservation: Reservation, usage: Usage, error: RunError | None) -> None:
@@ -94,7 +94,7 @@ class Budget:
             self._all_priced &= refused or provider.run_cost is not None
         self._spent += cost or 0
         self._reserved -= reservation.cost
-        self._in_flight -= 1
+        self.in_flight -= 1
         for name in self._tokens:
             self._tokens[name] += getattr(usage, name) or 0
         self._settled.set()

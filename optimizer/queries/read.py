@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from optimizer.errors import InputError
+from optimizer.errors import InputError, NoQueriesError
 from optimizer.limits import MAX_QUERIES
 from optimizer.model.collection import Collection, Skipped
 from optimizer.model.query import Query, QueryFile, QuerySet
@@ -58,7 +58,7 @@ def read_queries(
         targets=tuple(targets),
         queries=tuple(pool.by_id[id_].query for id_ in ids),
         sibling_queries=tuple(row.query for id_, row in pool.by_id.items() if id_ not in ids),
-        files=_files(used, targets),
+        files=_files(used, targets, collection),
         skipped=tuple(
             Skipped(name=name, reason=reason)
             for name, reason in problems.items()
@@ -165,7 +165,7 @@ def _nothing_left(
     where = shown(first.path.parent if first and first.kind == "skill" else collection.root)
     seen = [f" {shown(source.path)} speaks of other skills only." for source in main if source.rows]
     seen += [f" Passed over {why}" for source in main for why in source.passed_over]
-    return InputError(
+    return NoQueriesError(
         f"{where}: found no labelled queries{f' for {first.name}' if first else ''}. Write some "
         f"with `optimize-description draft-queries {where}`, or name your file with --queries."
         + "".join(seen[:3])
@@ -192,13 +192,14 @@ def _warnings(source: Source) -> list[str]:
     ]
 
 
-def _files(rows: list[Placed], targets: list[str]) -> tuple[QueryFile, ...]:
-    """For one target, that skill's labels; for several, whether a row expects any skill."""
+def _files(rows: list[Placed], targets: list[str], collection: Collection) -> tuple[QueryFile, ...]:
+    """For one target, its labels; for several or a router, whether a row expects any skill."""
+    alone = len(targets) == 1 and targets[0] not in collection.routers
     labels: dict[Path, list[bool | None]] = {}
     for row in rows:
         file = row.place.file
         file = file.parents[1] if file.name in CASE_FILES else file
-        label = label_for(row.query, targets[0]) if len(targets) == 1 else bool(row.query.expected)
+        label = label_for(row.query, targets[0]) if alone else bool(row.query.expected)
         labels.setdefault(file, []).append(label)
     return tuple(
         QueryFile(file=str(shown(file)), positive=read.count(True), negative=read.count(False))

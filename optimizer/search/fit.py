@@ -222,6 +222,11 @@ class Fitter:
         findings.verdict = "inconclusive" if texts else "unchanged"
         if lost_unseen:
             findings.reason = f"the shorter texts lose {len(lost_unseen)} of the test queries"
+        elif not texts:
+            findings.reason = (
+                f"the descriptions have {total:,} characters against a budget of {self.budget:,}, "
+                "and no harmless shorter text was found. A model may find one: see --rewriter"
+            )
         elif not fits:
             obstacle = "losing a query" if self._floors else "a rewriter that can cut deeper"
             findings.reason = (

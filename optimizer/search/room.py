@@ -49,8 +49,9 @@ def slot_limits(collection: Collection, spec: RunSpec, editing: Iterable[Slot]) 
 
     if (budget := total_budget(collection, spec)) is not None:
         share_out(counted_slots(collection, spec), budget)
+    by_id = collection.slot_by_id
     for found in collection.maps:
-        goals = [collection.slot_by_id[route.slot] for route in found.routes if route.slot]
+        goals = [slot for route in found.routes if (slot := by_id.get(route.slot or ""))]
         share_out(goals, spec.map_chars or sum(len(goal.text) for goal in goals) + _MAP_HEADROOM)
     return limits
 

@@ -224,3 +224,24 @@ def test_a_baseline_is_scored_across_a_rename(office):
     (then,) = evaluate(spec(office, baseline="HEAD")).comparisons
     assert (then.rate.count, then.lost) == (16, ())
     assert {query.split()[0] for query in then.gained} == {"reconcile"}
+
+
+def test_naming_the_router_edits_its_file_alone(office):
+    write_skill("skills", "overview", "Start here for reconcile and wages work.", body=MAP)
+    labels = routing_labels(reconcile="books", wages="payroll", pension="payroll", haiku="")
+    writer = rewriter("print('Bills, or accounts to reconcile')")
+    job = spec(office / "overview", THROUGH_THE_MAP, queries=labels, rewriter=writer, rewrites=1)
+    result = optimize(job)
+    assert [(edit.kind, edit.file) for edit in result.edits] == [
+        ("route", "skills/overview/SKILL.md")
+    ]
+
+
+def test_forty_long_descriptions_are_reported_before_tuning_and_shortened_without_queries():
+    for number in range(40):
+        write_skill("skills", f"s{number}", " ".join([f"Handles task {number}.", *[FILLER] * 5]))
+    result = optimize(spec("skills", rewriter="local", total_chars=8000))
+    assert any("overflow" in warning for warning in result.warnings)
+    assert (result.verdict, result.runs.launched) == ("shorter", 0)
+    assert not any(edit.measured for edit in result.edits)
+    assert "unmeasured" in result.headline

@@ -70,7 +70,7 @@ def test_a_real_gain_is_confirmed_in_half_the_fixed_protocols_runs():
 
 
 def test_the_same_search_again_launches_nothing_and_says_the_same():
-    world, records = scenario(0, kind="gain", host=FLAKY), MemoryRecords()
+    world, records = scenario(5, kind="gain", host=FLAKY), MemoryRecords()
     first = world.search(records)
     briefs = len(world.briefs)
     again = world.search(records)
