@@ -103,8 +103,8 @@ class Labeller:
         if self._subject is None:
             raise InputError(
                 f"{row.place}: a yes or a no speaks of one skill, and the file does not say of "
-                "which. Name one skill, as PATH or with --skill, or give each row a skill or "
-                "expected_skills."
+                "which. Give it with --queries for one skill (PATH or --skill), move it beside "
+                "that skill, or give each row a skill or expected_skills."
             )
         return self._subject
 

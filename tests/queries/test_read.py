@@ -204,13 +204,15 @@ def test_routing_duplicates(tmp_path):
         ("examples/ledger", None, 1, 20),
         ("examples/changelog", "queries/changelog.json", 1, 20),
         ("examples/toolkit", None, 5, 48),
+        ("examples/toolkit/skills/database-guide", None, 1, 48),
         ("skills/optimize-description", None, 1, 20),
     ],
 )
 def test_the_examples(path, file, targets, queries):
     collection = read_collection(REPOSITORY / path)
     found = read_queries(collection, file and REPOSITORY / file, (), need_split=True)
-    assert (len(found.targets) - len(collection.routers & set(found.targets))) == targets
+    assert len(found.targets) == targets
+    assert found.files[0].positive >= queries / 2
     assert len(found.queries) == queries
     assert (found.warnings, found.skipped) == ((), ())
 
