@@ -11,7 +11,9 @@ _KINDS = r"(?:(?:new|revised|rewritten|improved|updated|final|shortened|skill)[ 
 _THINKING = re.compile(r"\A.*</(?:think|thinking|reasoning)>", re.DOTALL)
 _FIELD_MARK = re.compile(r"\[\[ ## \w+ ## \]\]")
 _FENCE = re.compile(r"^(```|~~~)[\w-]*[ \t]*\n(.*?)\n?\1[ \t]*$", re.DOTALL | re.MULTILINE)
-_TAG = re.compile(rf"<({_KINDS}(?:{_NOUN}|output|result|current))\b[^<>]*>(.*?)</\1>", re.S | re.I)
+_TAG = re.compile(rf"<({_KINDS}(?:{_NOUN}|output|result))\b[^<>]*>(.*?)</\1>", re.S | re.I)
+# Only when it is the whole reply: amid other text, this is an echo of the prompt.
+_CURRENT = re.compile(r"<current\b[^<>]*>(.*)</current>", re.DOTALL)
 _OPENER = r"(?:sure|certainly|of course|okay|ok|absolutely|got it)(?:[,!.]|\Z)"
 _PREAMBLE = re.compile(
     rf"""\A(?:
@@ -54,6 +56,8 @@ def unwrap(reply: str) -> str:
 def _peel(text: str) -> str:
     if len(tagged := _TAG.findall(text)) == 1:
         return str(tagged[0][1])
+    if whole := _CURRENT.fullmatch(text):
+        return whole[1]
     if len(fenced := _FENCE.findall(text)) == 1 and _introduces(text[: text.index(fenced[0][0])]):
         return str(fenced[0][1])
     if _KEYED.match(text) and (value := _keyed_value(text)):
