@@ -19,8 +19,9 @@ _T = TypeVar("_T")
 
 PANEL = 20
 """Queries watched on each host."""
-CONFIRMING_RUNS = 4
-_MOST_EARLIER_RUNS = 50
+_LOOKS = (4, 8)  # fresh runs a query; the second look is for flaky hosts
+_HOPELESS = 0.1
+_MOST_EARLIER_RUNS, _RECENT_RUNS = 50, 3
 
 
 class Finding(NamedTuple):
@@ -88,7 +89,8 @@ async def run_canary(meter: Meter, watch: Watch, runs: int, error_rate: float) -
     probes, today = list(watch.probes), ""
     for at, run in zip(turn, observed, strict=True):
         today += _outcomes(meter, probes[at].query, [run])
-        outcomes = probes[at].outcomes[:_MOST_EARLIER_RUNS] + today[-1]
+        every = probes[at].outcomes + today[-1]
+        outcomes = every[:_MOST_EARLIER_RUNS] + every[_MOST_EARLIER_RUNS:][-_RECENT_RUNS:]
         probes[at] = probes[at].model_copy(update={"outcomes": outcomes})
     counts = {"asked": watch.asked + len(turn), "canaries": watch.canaries + 1}
     watch = watch.model_copy(update={"probes": tuple(probes), **counts})
@@ -110,17 +112,24 @@ async def run_canary(meter: Meter, watch: Watch, runs: int, error_rate: float) -
 async def _confirm(meter: Meter, watch: Watch, host: str, phase: str, allowed: float) -> str | None:
     """Test the whole panel on new runs. Testing only the suspects would favour a false alarm."""
     probes = [probe for probe in watch.probes if probe.host == host]
-    tallies = await together(
-        meter.sample(host, meter.original, probe.query, CONFIRMING_RUNS, phase) for probe in probes
-    )
-    require_answers(tallies)
-    samples = [
-        Sample(_latest(watch, probe).earlier, _outcomes(meter, probe.query, tally.answered))
-        for probe, tally in zip(probes, tallies, strict=True)
-    ]
-    p_value = change_test(samples)
-    if p_value > allowed:
-        return None
+    for runs in _LOOKS:
+        tallies = await together(
+            meter.sample(host, meter.original, probe.query, runs, phase) for probe in probes
+        )
+        require_answers(tallies)
+        samples = [
+            Sample(_latest(watch, probe).earlier, _outcomes(meter, probe.query, tally.answered))
+            for probe, tally in zip(probes, tallies, strict=True)
+        ]
+        p_value = change_test(samples)
+        if p_value <= allowed / len(_LOOKS):
+            return _describe(host, samples, p_value)
+        if p_value > _HOPELESS:
+            break
+    return None
+
+
+def _describe(host: str, samples: Sequence[Sample], p_value: float) -> str:
     before, after = ("".join(runs).replace("-", "") for runs in zip(*samples, strict=True))
     return (
         f"{host} has changed: {after.count('1')} of {len(after)} fresh runs were right, against "
@@ -129,10 +138,11 @@ async def _confirm(meter: Meter, watch: Watch, host: str, phase: str, allowed: f
 
 
 def _latest(watch: Watch, probe: Probe) -> Sample:
-    """A canary's run joins the reference a whole round later, so a change cannot hide in it."""
+    """A canary's run joins the reference some rounds later, so a change cannot hide in it."""
     rounds = watch.asked // len(watch.probes)
-    earlier = min(watch.first_runs + max(0, rounds - 1), _MOST_EARLIER_RUNS)
-    return Sample(probe.outcomes[:earlier], probe.outcomes[earlier:][-1:])
+    joined = max(rounds // 2, rounds - _RECENT_RUNS)
+    earlier = min(watch.first_runs + joined, _MOST_EARLIER_RUNS)
+    return Sample(probe.outcomes[:earlier], probe.outcomes[earlier:][-_RECENT_RUNS:])
 
 
 async def _ask_once(meter: Meter, probe: Probe, phase: str) -> Observation:

@@ -6,8 +6,8 @@ from math import comb, log
 from typing import NamedTuple
 
 _SUSPICION = 0.02
-_MOST_VARYING = 0.1
-_STEPS = 10  # surprise is counted in whole steps, so that its distribution stays small
+_STEADY_SHARE = 0.9
+_STEPS = 4  # surprise is counted in whole steps, so that its distribution stays small
 
 
 class Sample(NamedTuple):
@@ -44,18 +44,18 @@ def change_test(samples: Iterable[Sample]) -> float:
 
 
 def contradicts(sample: Sample) -> bool:
-    """Whether the later runs gave an answer that was the rarer one before."""
-    right, wrong = sample.earlier.count("1"), sample.earlier.count("0")
-    return ("0" in sample.later and right > wrong) or ("1" in sample.later and wrong > right)
+    """Whether the last run gave the answer that was the rarer one before."""
+    right, wrong, last = sample.earlier.count("1"), sample.earlier.count("0"), sample.later[-1:]
+    return (last == "0" and right > wrong) or (last == "1" and wrong > right)
 
 
 def is_suspicious(samples: Sequence[Sample]) -> bool:
-    """Whether single later runs differ enough to be worth a test. This alone claims nothing."""
-    varying = [sample for sample in samples if {"0", "1"} <= set(sample.earlier)]
-    if len(varying) <= _MOST_VARYING * len(samples):
-        steady = [sample for sample in samples if sample not in varying]
-        if sum(map(contradicts, steady)) >= 2:
-            return True
+    """Whether the canaries' runs differ enough to be worth a test. This alone claims nothing."""
+    if sum(map(contradicts, samples)) < 2:
+        return False
+    steady = [sample for sample in samples if not {"0", "1"} <= set(sample.earlier)]
+    if len(steady) >= _STEADY_SHARE * len(samples) and sum(map(contradicts, steady)) >= 2:
+        return True
     return change_test(samples) <= _SUSPICION
 
 

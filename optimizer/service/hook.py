@@ -49,7 +49,7 @@ def _run_hook(job: Job, event: Literal["proposal", "failure"], folder: Path) -> 
         done = asyncio.run(
             run_process(argv, stdin="", cwd=job.base, env=env, timeout=TIMEOUT_SECONDS)
         )
-    except InputError as error:
+    except (InputError, ValueError) as error:  # ValueError: a NUL in a word
         problem = f"The hook failed: {error}"
     else:
         if done.returncode == 0:

@@ -68,6 +68,7 @@ def _moved_into(checkout: Path, job: Job) -> RunSpec:
             "path": path,
             "queries": spec.queries and moved(spec.queries),
             "workspace": spec.workspace and moved(spec.workspace),
+            "cases": spec.cases and moved(spec.cases),
             "catalogs": tuple(map(moved, spec.catalogs)),
             "routers": spec.routers and tuple(map(moved, spec.routers)),
         }

@@ -23,10 +23,10 @@ from optimizer.store.jobs import Hold
 from optimizer.store.records import Store
 from optimizer.store.spending import Caps, StoreGate
 
-# Changing any of these is no reason to tune again. The files that they name are hashed instead.
+# Changing any of these is in itself no reason to tune again.
 _INCIDENTAL = {
-    *("path", "queries", "catalogs", "routers", "workspace", "local_model", "cwd", "out", "state"),
-    *("concurrency", "timeout", "max_runs", "max_cost", "prices", "run_cost", "fresh"),
+    *("path", "queries", "catalogs", "routers", "workspace", "cases", "local_model", "cwd", "out"),
+    *("state", "concurrency", "timeout", "max_runs", "max_cost", "prices", "run_cost", "fresh"),
 }
 
 
@@ -101,7 +101,11 @@ class Turn:
             declined=proposals.declined_texts(hold.database, self._job),
             on_warning=lambda text: log("warning", logging.WARNING, job=hold.run.job, message=text),
         )
+        before = hold.current().runs
         result = await run(self._within_caps(spec).model_copy(update=changes), "optimize", hooks)
+        if result.status == "capped" and before:
+            earlier = f"The job's caps also cover the {before} runs that came before this tuning."
+            result = result.model_copy(update={"stopped": f"{result.stopped} {earlier}"})
         so_far = hold.current()
         rates = [host.overall.before for host in result.hosts if host.overall.before is not None]
         hold.record(
