@@ -11,7 +11,7 @@ from optimizer.model.collection import Collection, Skill
 from optimizer.model.query import QueryFile
 from optimizer.queries.balance import Balance
 from optimizer.queries.labels import Placed
-from optimizer.queries.names import bare_name
+from optimizer.queries.names import bare_name, names_skill
 from optimizer.queries.place import quoted, shown
 from optimizer.queries.pool import Pool
 from optimizer.queries.read import gather
@@ -109,21 +109,12 @@ def _naming_findings(rows: list[Placed], skills: dict[str, Skill]) -> Iterator[F
     for name, its_rows in positives.items():
         bare = bare_name(skills[name])
         for row in its_rows:
-            if bare.lower() in row.query.text.lower() and _names_skill(row.query.text, bare):
+            if bare.lower() in row.query.text.lower() and names_skill(row.query.text, bare):
                 message = (
                     f"{quoted(row.query.text)} names the skill `{bare}`, "
                     "so it tests obedience, not discovery."
                 )
                 yield _at(row, "query-names-skill", message, "Ask for the task, without the name.")
-
-
-def _names_skill(text: str, name: str) -> bool:
-    """A name that is also an ordinary word counts only where it is used as a skill's."""
-    word = re.escape(name)
-    forms = [rf"[/$]{word}(?![/.]\w)", rf"[`'\"]?{word}[`'\"]? skill", rf"skill:? [`'\"]?{word}"]
-    if "-" in name:
-        forms.append(rf"{word}(?![/.]\w)")
-    return bool(re.search(rf"(?<![\w/.-])(?:{'|'.join(forms)})(?![\w-])", text, re.IGNORECASE))
 
 
 def _at(row: Placed, rule: str, message: str, remedy: str) -> Finding:

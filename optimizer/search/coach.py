@@ -19,8 +19,6 @@ from optimizer.search.study import LENGTHS, Settings
 
 GIVE_UP_AFTER = 3
 """Candidates that must all leave a query answered unaided before it stops counting as wording."""
-_CLOSELY_PROBED = 4  # candidates that get a quarter of the training set's size; later ones a sixth
-_PROBED_AS_IF = 12  # the least size that a training set counts as
 _SHORTEST_TARGET = 200
 
 
@@ -137,7 +135,8 @@ class Coach:
         given_up = self.given_up
         if hopeful := [cell for cell in paid if cell not in given_up]:
             hopeful.sort(key=lambda cell: self.training[cell].right)
-            share = 4 if len(self.contest.entries) <= _CLOSELY_PROBED else 6
-            return hopeful[: max(_PROBED_AS_IF, len(self.training)) // share]
+            # Three runs for twelve training queries; after four candidates two, then one.
+            dozens = max(1, len(self.training) / 12)
+            return hopeful[: round(dozens * max(1, 3 - (len(self.contest.entries) - 1) // 4))]
         # One run keeps an eye on what was given up, in case a candidate does fix it.
         return sorted(paid, key=self._unaided.__getitem__)[:1]

@@ -13,7 +13,7 @@ from optimizer.model.base import fingerprint
 from optimizer.model.result import Test
 from optimizer.stats import Stratum, attempt_level, holm, sign_test, stratified_test, wilson
 
-_ENOUGH_RUNS = 12  # in each arm, over all of a skill's changed queries; twice that if noisy
+_ENOUGH_RUNS, _ENOUGH_NOISY_RUNS = 12, 18  # in each arm, over all of a skill's changed queries
 _NOISY_SHARE = 0.15  # of queries whose runs disagree
 _FEWEST_REPEATS, MOST_REPEATS = 2, 200
 _MARGIN = 10  # a flawless leader should pass by this factor, leaving room for a stray run
@@ -25,7 +25,8 @@ Evidence = Mapping[str, Sequence[Tally]]
 
 def repeats_for(changed: int, level: float, *, noisy: bool) -> int:
     """Fresh runs of each changed query in each arm. It is fixed before the first of them."""
-    repeats = max(_FEWEST_REPEATS, ceil(_ENOUGH_RUNS * (1 + noisy) / max(2, changed)))
+    enough = _ENOUGH_NOISY_RUNS if noisy else _ENOUGH_RUNS
+    repeats = max(_FEWEST_REPEATS, ceil(enough / max(2, changed)))
     while comb(2 * repeats, repeats) ** min(changed, 100) < _MARGIN / level:
         repeats += 1
     return repeats

@@ -8,11 +8,15 @@ that measuring everything would name.
 
 import asyncio
 from collections import Counter, deque
+from itertools import islice
 
 from optimizer.measure.meter import Meter
 from optimizer.measure.tally import Cell, Tally
 from optimizer.model.query import Split
 from optimizer.search.contest import Contest, Entry
+
+_IN_THE_RUNNING = ("unfinished", "leader", "beaten")
+_LOOK_AHEAD = 32  # queries that are ranked afresh at each step, as their hardness is learnt
 
 _Part = tuple[str, Split | None]
 """A host and a split."""
@@ -59,7 +63,8 @@ class _Standing:
             self.unasked = deque(sorted(race.before, key=race.order))
         if not self.unasked:
             return None
-        cell = self.unasked.popleft()
+        cell = min(islice(self.unasked, _LOOK_AHEAD), key=race.order)
+        self.unasked.remove(cell)
         self.doubted[race.parts[cell]] += not race.before[cell]
         return cell
 
@@ -72,19 +77,16 @@ class _Race:
         self.deciding: set[_Part] = {(host, contest.deciding) for host in meter.judges}
         self.deciding &= set(self.parts.values())
         self.misses = Counter({cell: len(was.wrong) for cell, was in contest.before.items()})
+        self.runs = Counter({cell: len(was.answered) for cell, was in contest.before.items()})
         running = [entry for entry in contest.entries if entry.status in _IN_THE_RUNNING]
         running.sort(key=lambda entry: -entry.promise)
         self.standings = [_Standing(self, entry) for entry in running]
 
-    def order(self, cell: Cell) -> tuple[bool, bool, bool, int]:
-        """Free runs first, then the deciding split, and within it the hardest."""
+    def order(self, cell: Cell) -> tuple[bool, bool, float]:
+        """Free runs first, then the deciding split, and within it the hardest for all so far."""
         free = self.meter.hosts[cell[0]].info.proxy
-        return (
-            not free,
-            self.parts[cell] not in self.deciding,
-            self.before[cell],
-            -self.misses[cell],
-        )
+        hardness = (self.misses[cell] + 1) / (self.runs[cell] + 2)
+        return not free, self.parts[cell] not in self.deciding, -hardness
 
     def front(self, *, hedged: bool) -> _Standing | None:
         best = max(self.standings, key=lambda standing: standing.gain(hedged=hedged), default=None)
@@ -105,6 +107,7 @@ class _Race:
                 tally = await task
                 standing.record(tally.cell, self.contest.passes(self.meter, tally))
                 self.misses[tally.cell] += len(tally.wrong)
+                self.runs[tally.cell] += len(tally.answered)
             while flying:
                 await flying.popleft()[1]
         finally:
@@ -127,9 +130,6 @@ class _Race:
             entry.drop("beaten", f"cannot pass more {split} queries than the original")
         else:
             entry.drop("beaten", f"cannot pass more {split} queries than {winner.entry.id}")
-
-
-_IN_THE_RUNNING = ("unfinished", "leader", "beaten")
 
 
 async def race(meter: Meter, contest: Contest) -> None:
