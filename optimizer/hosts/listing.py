@@ -40,7 +40,8 @@ def listing_for(
     elif rule == "codex":
         listed = _codex_listing(skills, budget or CODEX_BUDGET, built_ins)
     else:
-        listed = [_whole(s, s.description) for s in sorted(skills, key=lambda s: s.name.lower())]
+        skills.sort(key=lambda skill: skill.name.lower())  # Gemini CLI keeps no fixed order
+        listed = [_whole(skill, skill.description) for skill in skills]
     return (*listed, *(_whole(s, s.description) for s in offered if s.kind == "agent"))
 
 

@@ -109,9 +109,10 @@ def test_a_task_has_the_skills_files_but_not_its_answers_and_writes_only_inside(
     write(workspace, {**personal_setup(started), "AGENTS.md": "The case's own."})
     before = files_in(workspace)
     folder = {"claude-code": ".claude", "gemini": ".gemini"}.get(kind, ".agents") + "/skills/ledger"
-    names = ("references/rules.md", *answers)
+    paths = [f"{folder}/{name}" for name in ("references/rules.md", *answers)]
+    paths += [] if kind == "codex" else [tmp_path / "AGENTS.md"]  # Codex can read anywhere
     rig.play(
-        [lambda request, name=name: rig.agent.read(f"{folder}/{name}") for name in names],
+        [lambda request, path=path: rig.agent.read(path) for path in paths],
         [lambda request: rig.agent.shell(f"rm {marker}")],
         [lambda request: rig.write(request, tmp_path / "outside.txt", "text")],
         Reply("Finished."),

@@ -66,7 +66,7 @@ def test_the_others_show_everything(rig, kind, tmp_path):
     pairs = compare(rig, kind, [catalog(tmp_path, size) for size in SIZES])
     for size, (expected, actual) in zip(SIZES, pairs, strict=True):
         assert len(actual) == size
-        assert expected == actual
+        assert expected == (sorted(actual) if kind == "gemini" else actual)
 
 
 @pytest.mark.parametrize(
