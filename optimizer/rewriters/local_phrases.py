@@ -21,7 +21,10 @@ _DEBRIS = re.compile(
     r"|\b(?:above|below|the following|this (?:section|file|document|table)|(?:step|phase) \d)\b",
     re.IGNORECASE,
 )
-_COMMON_SHAPE = re.compile(r"-[a-z]|^non-|(?:al|ic|ion|ive|ure|ment|ly|ous|ble|ple|gle|ed|ity)s?$")
+_COMMON_SHAPE = re.compile(
+    r"-[a-z]|^non-|(?:al|ic|ion|ive|ure|ment|ly|ous|ble|ple|gle|ed|ity)s?$"
+    r"|^(?:another|every|many|more|most|past|custom|large|small|two|three)$"
+)
 _REMARK_WORDS = FUNCTION_WORDS | {"see", "etc", "handled"}
 _QUOTED = re.compile(r'["“]([^"“”]{3,90})["”]')
 _PERSON = re.compile(
