@@ -39,7 +39,7 @@ def show_standings(standings: Sequence[Standing], today: Spent) -> None:
         for job in standings
     ]
     header = ("Job", "Last run", "Status", "Next run", "Verdict", "Pass rate", "Spent in all")
-    blocks: list[Block] = [Table(header, rows), f"Today: {_spend(*today)}."]
+    blocks: list[Block] = [Table(header, rows), f"Toward today's cap: {_spend(*today)}."]
     if any(job.proxy for job in standings):
         blocks.append(_PROXY)
     waiting = [

@@ -84,7 +84,7 @@ def list_jobs(
     state: State = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show each job's last and next run, verdict, spend and open proposal."""
+    """Show each job's last and next run, verdict and spend."""
     from optimizer.cli.job_views import show_standings
     from optimizer.service.overview import standing
     from optimizer.store.spending import spent_today

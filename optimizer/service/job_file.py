@@ -211,7 +211,7 @@ def _build_job(values: dict[str, Any], base: Path, where: str) -> Job:
             "Set max_runs or max_cost."
         )
     outbox = read_values({"out": keys.outbox}, base=base, where=f"{where}: outbox")["out"]
-    return Job.model_construct(**dict(keys) | {"outbox": str(outbox)}, spec=spec, base=base)
+    return Job.model_validate(own | {"outbox": str(outbox), "spec": spec, "base": base})
 
 
 def _is_paid(host: str, spec: RunSpec) -> bool:

@@ -97,7 +97,8 @@ class Store:
     def reply(self, key: str) -> str | None:
         """A rewrite or grading that was paid for."""
         text = select(tables.replies.c.text).where(tables.replies.c.key == fingerprint(key))
-        return self.database.run(lambda connection: connection.scalar(text))
+        found: str | None = self.database.run(lambda connection: connection.scalar(text))
+        return found
 
     def add_reply(self, key: str, text: str) -> None:
         """The first reply wins."""
