@@ -27,7 +27,7 @@ _COMMAND_LINE_ONLY = ("json", "yes")  # harmless in a table that was copied from
 class Settings(Frozen):
     """The keys at the top of the file."""
 
-    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
     daily_max_runs: int | None = Field(None, ge=0)
     daily_max_cost: float | None = Field(None, ge=0)
@@ -37,7 +37,7 @@ class Settings(Frozen):
 class JobKeys(Frozen):
     """The keys of a job that are not options of a run."""
 
-    model_config = ConfigDict(extra="forbid", strict=True)
+    model_config = ConfigDict(extra="forbid")
 
     name: str
     schedule: str | None = None
@@ -50,9 +50,9 @@ class JobKeys(Frozen):
 
     @field_validator("name")
     @classmethod
-    def _printable(cls, name: str) -> str:
-        if not name.strip() or not name.isprintable() or len(name) > 100:
-            raise ValueError("write 1 to 100 printable characters")
+    def _one_line(cls, name: str) -> str:
+        if not name.strip() or min(name) < " " or len(name) > 100:
+            raise ValueError("write 1 to 100 characters, on one line")
         return name
 
     @field_validator("schedule")
@@ -231,6 +231,9 @@ def _shared_state(jobs: Iterable[Job], path: Path, base: Path) -> str | Path:
 
 
 def _validate(model: type[_Model], values: Mapping[str, Any], where: str) -> _Model:
+    for key, value in values.items():
+        if isinstance(value, bool):  # pydantic would read true as 1
+            raise InputError(f"{where}: {key} cannot be {str(value).lower()}. Give it a value.")
     try:
         return model.model_validate(values)
     except ValidationError as error:

@@ -18,7 +18,7 @@ def read(text, state=None):
 
 def test_paths_start_at_the_file_and_a_job_overrides_the_defaults(tmp_path):
     file = read(
-        '\ufeffdaily-max-cost = 5\r\n[defaults]\r\nhost = "codex"\r\nmax-runs = 9\r\n'
+        '\ufeffdaily-max-cost = "5"\r\n[defaults]\r\nhost = "codex"\r\nmax-runs = 9\r\n'
         f'hook = "notify \'two words\'"\n{JOB}Max_Runs = 3\n[[job]]\nname = "other"\npath = "."'
     )
     weekly, other = file.select([])
