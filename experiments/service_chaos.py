@@ -2,7 +2,8 @@
 
     python -m experiments.service_chaos
 
-A second, smaller round has a daily cap that only half of its jobs fit under.
+Two smaller rounds follow. One has a daily cap that only half of its jobs fit under. In the other,
+a worker is paused until it is taken for dead, and then wakes.
 """
 
 import argparse
@@ -39,6 +40,9 @@ def main() -> None:
         cap = 10 * found["host_calls_undisturbed"] // sizes["jobs"]
         capped = ordeal(postgres, **sizes | {"jobs": 20, "kills": 3, "restarts": 1}, daily_cap=cap)
         assert capped["host_calls"] <= capped["counted_against_the_cap"] == cap
+
+        paused = ordeal(postgres, jobs=6, workers=2, kills=0, restarts=0, pauses=1)
+        assert (paused["statuses"], paused["takeovers"]) == ({"tuned": 6}, 1)
 
 
 if __name__ == "__main__":

@@ -61,11 +61,22 @@ class Fleet:
 
         wait_for(serving)
 
-    def kill_a_busy_worker(self):
+    def busy_worker(self):
         def busy():
             return [w for w in self.workers if psutil.Process(w.pid).children()]
 
-        victim = random.choice(wait_for(busy))
+        return random.choice(wait_for(busy))
+
+    def pause_a_busy_worker(self):
+        """To the others it looks like a machine that lost its network, and later has it back."""
+        victim, before = psutil.Process(self.busy_worker().pid), self.events("work_taken_over")
+        victim.suspend()
+        wait_for(lambda: self.events("work_taken_over") != before, 300)
+        time.sleep(2)
+        victim.resume()
+
+    def kill_a_busy_worker(self):
+        victim = self.busy_worker()
         victim.kill()
         victim.wait()
         self.workers.remove(victim)
@@ -106,7 +117,9 @@ class Fleet:
         return any(run.finished_at for run in history(self.store.database, name))
 
 
-def chaos(project, postgres, *, jobs, workers, kills, restarts, daily_cap=None, patience=120):
+def chaos(
+    project, postgres, *, jobs, workers, kills, restarts, pauses=0, daily_cap=None, patience=120
+):
     """Run every job once while workers are killed and Postgres crashes. Returns the counts."""
     options = {"schedule": NEVER, "concurrency": RUNS_AT_ONCE, "runs": 1}
     project.write_jobs(project.add_job("alone", outbox="elsewhere", **options))
@@ -115,7 +128,7 @@ def chaos(project, postgres, *, jobs, workers, kills, restarts, daily_cap=None, 
     tables = [project.add_job(f"skill-{number}", hook=HOOK, **options) for number in range(jobs)]
     caps = {"daily_max_runs": daily_cap} if daily_cap else {}
     project.write_jobs(*tables, state=postgres.new_database(), jobs_per_worker=1, **caps)
-    blows = ["kill"] * kills + ["restart"] * restarts
+    blows = ["kill"] * kills + ["restart"] * restarts + ["pause"] * pauses
     random.Random(0).shuffle(blows)
     expected = min(daily_cap or jobs * undisturbed, jobs * undisturbed)
     (project.folder / "calls.log").unlink()
@@ -131,6 +144,8 @@ def chaos(project, postgres, *, jobs, workers, kills, restarts, daily_cap=None, 
                 fleet.kill_a_busy_worker()
                 if number < len(blows):  # the last one's work must go to the survivors
                     fleet.start()
+            elif blow == "pause":
+                fleet.pause_a_busy_worker()
             else:
                 postgres.stop()
                 time.sleep(1)
