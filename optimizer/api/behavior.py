@@ -1,13 +1,11 @@
 """Behavior evaluations: does an agent do better work with the instructions than without?"""
 
-import asyncio
-import re
 import tempfile
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-from optimizer.api.folders import new_run_folder
+from optimizer.api.folders import iterations_folder, new_run_folder
 from optimizer.api.hooks import Hooks
 from optimizer.api.session import Session, open_session
 from optimizer.behavior.arms import Setup, refuse_exposure, set_up_arms
@@ -17,15 +15,12 @@ from optimizer.behavior.grading import NO_GRADER
 from optimizer.behavior.iterations import new_iteration, read_history
 from optimizer.behavior.subject import read_subject
 from optimizer.behavior.verdict import conclude
-from optimizer.config import STATE_FOLDER, RunSpec, parse_spec
-from optimizer.errors import CapReachedError, HostError, InputError
+from optimizer.config import RunSpec, parse_spec
+from optimizer.errors import InputError
 from optimizer.model.behavior import BehaviorResult
-from optimizer.model.result import Status
 from optimizer.providers.base import TextModel
-from optimizer.redact import redact
 from optimizer.report.behavior_files import write_iteration
 from optimizer.report.phrases import count
-from optimizer.store.location import make_state_folder
 
 _CAPABLE_HOSTS = (
     "claude-code, codex, gemini, opencode, anthropic:MODEL, openai:MODEL or command:LINE"
@@ -34,7 +29,6 @@ NOT_ON_LOCAL = (
     "local only estimates which skill loads, and cannot do a behavior case's work. "
     f"Name a --host that can: {_CAPABLE_HOSTS}."
 )
-_RESUME = "The same command goes on from the stored runs."
 
 
 async def evaluate_behavior(spec: RunSpec, hooks: Hooks | None = None) -> BehaviorResult:
@@ -54,7 +48,7 @@ async def evaluate_behavior(spec: RunSpec, hooks: Hooks | None = None) -> Behavi
         raise InputError(NOT_ON_LOCAL)
     if spec.gate or spec.fail_under is not None:
         require_gradable(spec, case_file, "a gate")
-    out = spec.out or STATE_FOLDER / "behavior" / re.sub(r"[^\w.-]", "-", subject.name)
+    out = spec.out or iterations_folder(subject.name)
     history = read_history(out, subject.name, case_file.cases)
     assertions = sum(len(case.assertions) for case in case_file.cases)
     hooks.on_notice(
@@ -93,8 +87,6 @@ async def evaluate_behavior(spec: RunSpec, hooks: Hooks | None = None) -> Behavi
             )
             if spec.dry_run or (plan.paid and not hooks.approve(plan)):
                 return result
-            if spec.out is None:
-                make_state_folder(STATE_FOLDER)
             new_run_folder(out, subject.name)
             result = await _run_to_the_end(session, evaluation, result)
 
@@ -156,17 +148,7 @@ async def _run_to_the_end(
     planned = result.plan.max_runs if result.plan else 0
     runner = session.runner
     runner.on_run = lambda: session.report_progress("Cases", planned - runner.counts.launched)
-    status: Status = "finished"
-    stopped = None
-    try:
-        await evaluation.run()
-    except CapReachedError as cap:
-        status, stopped = "capped", f"{cap} {_RESUME}"
-    except HostError as failure:
-        status, stopped = "host_failed", redact(str(failure))
-    except asyncio.CancelledError:
-        status, stopped = "interrupted", f"Interrupted. {_RESUME}"
-    await runner.abort()
+    ending = await session.carry_out(evaluation.run())
 
     runs = evaluation.case_runs()
     if any(each.type == "tool_used" for case in result.cases for each in case.assertions):
@@ -180,12 +162,5 @@ async def _run_to_the_end(
             "searched: links, and files past the limits, are left out."
         )
     return result.model_copy(
-        update={
-            "status": status,
-            "stopped": stopped,
-            "case_runs": runs,
-            "warnings": tuple(session.warnings),
-            "runs": runner.counts,
-            "spend": session.spend(),
-        }
+        update={**ending, "case_runs": runs, "warnings": tuple(session.warnings)}
     )

@@ -1,6 +1,5 @@
 """One run of the main job or of `evaluate`, from its spec to its folder."""
 
-import asyncio
 import json
 import tempfile
 from dataclasses import replace
@@ -15,10 +14,10 @@ from optimizer.api.hooks import Hooks
 from optimizer.api.inputs import Inputs, read_inputs, with_split
 from optimizer.api.record import Recorder
 from optimizer.api.rows import traces
-from optimizer.api.session import RESUME, Session, open_session, open_store
+from optimizer.api.session import Session, open_session, open_store
 from optimizer.api.work import Work, evaluation, search
 from optimizer.config import RunSpec
-from optimizer.errors import CapReachedError, HostError, InputError, UsageLimitError
+from optimizer.errors import InputError
 from optimizer.measure.figures import wanted_by_text
 from optimizer.model.collection import Collection
 from optimizer.model.result import Result
@@ -133,22 +132,12 @@ async def _carry_out(session: Session, work: Work, command: str) -> dict[str, An
     usual = int(work.plan.min_runs * (_USUAL_TOTAL if command == "optimize" else 1))
     usual = min(usual, work.plan.max_runs)
     runner.on_run = lambda: session.report_progress(meter.stage, usual - runner.budget.launched)
-    ending: dict[str, Any] = {"status": "finished"}
-    try:
-        await work.start()
-        if later := work.findings.left_for_later:
-            ending = {"status": "capped", "stopped": f"{wording.stopped_early(later)} {RESUME}"}
-    except CapReachedError as cap:
-        ending = {"status": "capped", "stopped": f"{cap} {RESUME}"}
-        await runner.finish()
-    except HostError as failure:
-        ending = {"status": "host_failed", "stopped": redact(str(failure))}
-        if isinstance(failure, UsageLimitError):
-            ending["usage_limit"] = True
-            ending |= {"stopped": f"{ending['stopped']} {RESUME}", "resets_at": failure.resets_at}
-    except asyncio.CancelledError:
-        ending = {"status": "interrupted", "stopped": f"Interrupted. {RESUME}"}
-    await runner.abort()
+    ending = await session.carry_out(work.start())
+    if ending["status"] == "finished" and (later := work.findings.left_for_later):
+        stopped = f"{wording.stopped_early(later)} {session.resume}"
+        ending |= {"status": "capped", "stopped": stopped}
+    for each in work.meters:
+        each.take_leftovers()
     for warning in work.findings.warnings:
         session.warn(warning)
     for host in meter.hosts:
@@ -159,8 +148,6 @@ async def _carry_out(session: Session, work: Work, command: str) -> dict[str, An
                 f"{min(stored)}. Run again with --fresh."
             )
     return ending | {
-        "runs": runner.counts,
-        "spend": session.spend(),
         "warnings": tuple(session.warnings),
         "comparisons": tuple(work.comparisons),
     }

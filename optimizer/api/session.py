@@ -1,14 +1,16 @@
 """Open what every paid job needs: the store, the hosts and the runner."""
 
+import asyncio
 import time
 import uuid
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Iterable, Iterator
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from optimizer.api.hooks import Hooks
 from optimizer.config import RunSpec
-from optimizer.errors import CapReachedError, InputError
+from optimizer.errors import CapReachedError, HostError, InputError, UsageLimitError
 from optimizer.hosts.base import Host
 from optimizer.hosts.factory import open_host
 from optimizer.measure.budget import Budget
@@ -18,6 +20,7 @@ from optimizer.model.observation import Provider
 from optimizer.model.result import Progress, Spend
 from optimizer.providers.base import TextModel
 from optimizer.providers.factory import open_model
+from optimizer.redact import redact
 from optimizer.store.records import Store
 
 RESUME = "The same command goes on from the stored runs."
@@ -38,6 +41,12 @@ class Session:
     started: float = field(default_factory=time.monotonic)
     _reported: float = 0
     _first_run: float = 0
+
+    @property
+    def resume(self) -> str:
+        if self.spec.fresh and not self.hooks.fresh_token:
+            return "The same command without --fresh goes on from the stored runs."
+        return RESUME
 
     def warn(self, text: str) -> None:
         if text not in self.warnings:
@@ -61,6 +70,24 @@ class Session:
         self.hooks.on_progress(
             Progress(stage=stage, cost=cost, seconds_left=seconds, **counts.model_dump())
         )
+
+    async def carry_out(self, work: Awaitable[object]) -> dict[str, Any]:
+        """Do the work until it ends or is stopped. Returns the result's fields that say how."""
+        ending: dict[str, Any] = {"status": "finished"}
+        try:
+            await work
+        except CapReachedError as cap:
+            ending = {"status": "capped", "stopped": f"{cap} {self.resume}"}
+            await self.runner.finish()
+        except UsageLimitError as limit:
+            ending = {"status": "host_failed", "stopped": redact(f"{limit} {self.resume}")}
+            ending |= {"usage_limit": True, "resets_at": limit.resets_at}
+        except HostError as failure:
+            ending = {"status": "host_failed", "stopped": redact(str(failure))}
+        except asyncio.CancelledError:
+            ending = {"status": "interrupted", "stopped": f"Interrupted. {self.resume}"}
+        await self.runner.abort()
+        return ending | {"runs": self.runner.counts, "spend": self.spend()}
 
     async def open_model(self, spec_text: str) -> TextModel:
         """A rewriter's or grader's model, counted against the caps and closed with the session."""
@@ -106,12 +133,11 @@ async def open_session(
     """
     async with AsyncExitStack() as exits:
         store = exits.enter_context(open_store(spec, hooks))
-        renewing = spec.fresh and not spec.dry_run
         runner = Runner(
             store,
             Budget(spec.max_runs, spec.max_cost, hooks.gate),
             scope=fingerprint(sorted(skills)),
-            fresh_token=(hooks.fresh_token or uuid.uuid4().hex) if renewing else None,
+            fresh_token=(hooks.fresh_token or uuid.uuid4().hex) if spec.fresh else None,
             concurrency=spec.concurrency,
         )
         session = Session(spec, replace(hooks, store=store), store, runner, exits)

@@ -7,11 +7,13 @@ from optimizer.behavior.cases import CaseFile
 from optimizer.behavior.grading import Grading
 from optimizer.behavior.runs import CaseRunner, Job
 from optimizer.behavior.scripted import Work
-from optimizer.behavior.verdict import require_answers, require_gradings
+from optimizer.behavior.verdict import require_gradings
 from optimizer.errors import CapReachedError
 from optimizer.hosts.base import Host
 from optimizer.measure.runner import Runner
+from optimizer.measure.tally import require_answered
 from optimizer.model.behavior import CaseRun
+from optimizer.model.observation import Observation
 from optimizer.model.result import Plan
 from optimizer.providers.base import TextModel
 
@@ -76,10 +78,15 @@ class Evaluation:
         except CapReachedError:
             await self._grading.grade(self.finished())
             raise
-        await self._grading.grade(self.finished())
-        runs = self.case_runs()
-        require_answers(runs)
-        require_gradings(self._cases, runs)
+        works = self.finished()
+        await self._grading.grade(works)
+        tasks: dict[tuple[str, str, str], list[Observation]] = {}
+        for job, work in works.items():
+            task = job.host.info.label, job.case.id, job.setup.arm
+            tasks.setdefault(task, []).append(work.observation)
+        asked = ((host, runs) for (host, _, _), runs in tasks.items())
+        require_answered(asked, "tasks (each case, in each arm)")
+        require_gradings(self._cases, self.case_runs())
 
     def finished(self) -> dict[Job, Work]:
         return self._runner.finished()

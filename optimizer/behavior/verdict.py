@@ -1,6 +1,5 @@
 """Turn graded runs into an iteration's result: its verdict, its gate and what went wrong."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from optimizer.behavior.compare import compare_runs
@@ -8,9 +7,9 @@ from optimizer.behavior.findings import analyze
 from optimizer.behavior.summary import split_arms, summarize
 from optimizer.config import RunSpec
 from optimizer.errors import HostError
+from optimizer.measure.tally import MOST_UNANSWERED
 from optimizer.model.behavior import BehaviorResult, Case, CaseRun, Difference
 
-_MOST_UNANSWERED = 0.2
 _VERDICTS = {
     "improved": "The change beats its baseline",
     "worse": "The change does worse than its baseline",
@@ -49,22 +48,8 @@ def in_words(difference: Difference) -> str:
     )
 
 
-def require_answers(runs: Sequence[CaseRun]) -> None:
-    """Stop where a host left too much unanswered for a score to mean anything."""
-    asked = {(run.host, run.case, run.arm) for run in runs}
-    answered = {(run.host, run.case, run.arm) for run in runs if run.error is None}
-    totals = Counter(host for host, _, _ in asked)
-    for host, count in Counter(host for host, _, _ in asked - answered).items():
-        if count > totals[host] * _MOST_UNANSWERED:
-            error = next(run.error for run in runs if run.host == host and run.error)
-            raise HostError(
-                f"{host} left {count} of {totals[host]} tasks unanswered (each case, in each arm), "
-                f"too many to judge. One error ({error.kind}): {error.message}"
-            )
-
-
 def require_gradings(cases: Sequence[Case], runs: Sequence[CaseRun]) -> None:
-    """The same for the grader."""
+    """Stop where the grader failed too often for a score to mean anything."""
     sentences = {
         (case.id, assertion.text)
         for case in cases
@@ -74,7 +59,7 @@ def require_gradings(cases: Sequence[Case], runs: Sequence[CaseRun]) -> None:
     answered = (run for run in runs if run.error is None)
     grades = [g for run in answered for g in run.grades if (run.case, g.text) in sentences]
     errors = [grade for grade in grades if grade.outcome == "error"]
-    if len(errors) > len(grades) * _MOST_UNANSWERED:
+    if len(errors) > len(grades) * MOST_UNANSWERED:
         raise HostError(
             f"The grader failed on {len(errors)} of {len(grades)} sentences, too many to judge. "
             f"One error: {errors[0].evidence}. Run this again, or name another --grader."

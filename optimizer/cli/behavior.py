@@ -110,6 +110,7 @@ def behavior(
         spec = options.spec(baseline=str(beside)) if beside.exists() else spec
 
     from optimizer.api.behavior import evaluate_behavior
+    from optimizer.cli.outcome import leave, near
     from optimizer.cli.watching import watch
     from optimizer.report.behavior_terminal import behavior_lines
 
@@ -118,7 +119,5 @@ def behavior(
         console.print_json(result.to_json())
         console.notice(result.headline)
     else:
-        console.show(behavior_lines(result, console.stdout))
-    if result.stopped:
-        (console.error if result.status == "host_failed" else console.notice)(result.stopped)
-    raise typer.Exit(result.exit_code)
+        console.show(behavior_lines(result, console.stdout, near(result.folder or "")))
+    leave(result)

@@ -4,22 +4,23 @@ import os
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NoReturn
 
+import typer
 from rich.text import Text
 
 from optimizer.cli import console, flags
 from optimizer.cli.options import Options
 from optimizer.cli.parsing import PROGRAM
+from optimizer.model.behavior import BehaviorResult
 from optimizer.model.result import Result
 from optimizer.redact import redact
 from optimizer.report import phrases
-from optimizer.report.blocks import Section
 from optimizer.report.sections import Room, all_sections
 from optimizer.report.terminal import Layout
-from optimizer.report.text import one_line, visible
+from optimizer.report.text import visible
 
 _ROOM_FOR_ONE, _ROOM_FOR_MANY = Room(edits=3, items=10, rows=10), Room(edits=3, items=5, rows=10)
-_TONE_STYLES = {"good": "bold green", "bad": "bold red", "warn": "bold yellow", "": "bold"}
 _FOR_DRAFTING = ("path", "queries", "skills", "hosts", "rewriter", "config")
 _A_SCREENFUL = 50  # past it the verdict has scrolled away, so it is said again
 _NOT_REPEATED = ("fresh", "dry_run", "out", "json", "report", "verbose")
@@ -27,22 +28,18 @@ _NOT_REPEATED = ("fresh", "dry_run", "out", "json", "report", "verbose")
 
 def print_report(result: Result, options: Options) -> None:
     layout = Layout(console.stdout)
-    label, tone = phrases.label(result)
-    headline = Text.assemble(
-        (f"{label}. ", _TONE_STYLES[tone]), (one_line(result.headline), "bold")
-    )
-    lines = [Text(), *layout.paragraph(headline)]
+    headline = list(layout.headline(*phrases.label(result), result.headline))
+    lines = headline.copy()
     if note := phrases.proxy_note(result):
         lines += layout.paragraph(Text(note, "yellow"))
     if result.status == "planned" and result.plan:
-        rows = [f"{name}: {value}" for name, value in phrases.plan_rows(result.plan)]
-        lines += layout.sections([Section("Plan", rows)])
+        lines += layout.plan(result.plan)
     else:
         folder = os.path.join(near(result.folder), "") if result.folder else ""  # noqa: PTH118
         room = _ROOM_FOR_ONE if len(result.skills) == 1 else _ROOM_FOR_MANY
         lines += layout.sections(all_sections(result, room, folder=folder))
     if len(lines) > _A_SCREENFUL:
-        lines += [Text(), *layout.paragraph(headline)]
+        lines += headline
     if steps := list(_next_steps(result, options)):
         lines += [Text(), Text("Next", "bold")]
         width = max(len(purpose) for purpose, _ in steps) + 2
@@ -52,6 +49,13 @@ def print_report(result: Result, options: Options) -> None:
             for purpose, command in steps
         ]
     console.show(lines)
+
+
+def leave(result: Result | BehaviorResult) -> NoReturn:
+    """Say why the run stopped early, if it did, and exit with its code."""
+    if result.stopped:
+        (console.error if result.status == "host_failed" else console.notice)(result.stopped)
+    raise typer.Exit(result.exit_code)
 
 
 def near(path: str) -> Path:

@@ -2,8 +2,6 @@
 
 from typing import Literal
 
-import typer
-
 from optimizer.cli import console, flags, skill_creator
 from optimizer.cli.options import Options, takes
 
@@ -52,7 +50,7 @@ def _run(typed: Options, command: Literal["optimize", "evaluate"]) -> None:
         skill_creator.require_one_skill(spec)
 
     from optimizer.api.run import run
-    from optimizer.cli.outcome import near, print_report
+    from optimizer.cli.outcome import leave, near, print_report
     from optimizer.cli.watching import watch
     from optimizer.report import phrases
     from optimizer.report.skill_creator import skill_creator_json
@@ -67,6 +65,4 @@ def _run(typed: Options, command: Literal["optimize", "evaluate"]) -> None:
     else:
         print_report(result, options)
     skill_creator.hand_back(typed, result)
-    if result.stopped:
-        (console.error if result.status == "host_failed" else console.notice)(result.stopped)
-    raise typer.Exit(result.exit_code)
+    leave(result)

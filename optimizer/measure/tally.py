@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from optimizer.errors import HostError
-from optimizer.model.observation import Observation
+from optimizer.model.observation import Observation, RunError
 from optimizer.model.query import Query
 
-_MOST_UNANSWERED = 0.2
+MOST_UNANSWERED = 0.2
 
 Cell = tuple[str, str]
 """A host's label and a query's id."""
@@ -100,19 +100,24 @@ class Rule:
 
 
 def require_answers(tallies: Iterable[Tally], what: str = "queries") -> None:
-    """Stop where a host left too much unanswered for a score to mean anything."""
-    listed = list(tallies)
-    asked = Counter(tally.host for tally in listed)
-    for host, count in Counter(tally.host for tally in listed if tally.passed is None).items():
-        if count > asked[host] * _MOST_UNANSWERED:
-            error = next(
-                run.error
-                for tally in listed
-                if tally.host == host and tally.passed is None
-                for run in tally.errors
-                if run.error
-            )
+    require_answered(((each.host, (*each.answered, *each.errors)) for each in tallies), what)
+
+
+def require_answered(asked: Iterable[tuple[str, Iterable[Observation]]], what: str) -> None:
+    """Stop where a host left too much unanswered for a score to mean anything.
+
+    `asked` has a host's label and its runs for each thing that it was asked.
+    """
+    totals: Counter[str] = Counter()
+    unanswered: dict[str, list[RunError]] = {}
+    for host, runs in asked:
+        totals[host] += 1
+        errors = [run.error for run in runs]
+        if all(errors):
+            unanswered.setdefault(host, []).extend(filter(None, errors[:1]))
+    for host, found in unanswered.items():
+        if len(found) > totals[host] * MOST_UNANSWERED:
             raise HostError(
-                f"{host} left {count} of {asked[host]} {what} unanswered, too many to judge. "
-                f"One error ({error.kind}): {error.message}"
+                f"{host} left {len(found)} of {totals[host]} {what} unanswered, too many to judge. "
+                f"One error ({found[0].kind}): {found[0].message}"
             )

@@ -199,6 +199,8 @@ class BehaviorResult(Frozen):
     status: Status = "finished"
     headline: str = ""
     stopped: str | None = None
+    usage_limit: bool = False
+    resets_at: datetime | None = None
     subject: str
     """The name of the skill, agent or instructions file."""
     baseline: str

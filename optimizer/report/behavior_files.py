@@ -9,9 +9,9 @@ from typing import Any
 
 from optimizer.behavior.scripted import Work
 from optimizer.behavior.workspace import on_disk
-from optimizer.errors import InputError
 from optimizer.model.behavior import Arm, ArmSummary, BehaviorResult, CaseRun, Summary
 from optimizer.report.behavior import render_report
+from optimizer.report.folder import write_text, writing_in
 
 _MEASURES = ("pass_rate", "time_seconds", "tokens")
 
@@ -23,18 +23,13 @@ def write_iteration(
     dialect = _SkillCreator(result) if skill_creator else _Dialect(result)
     runs = _with_folders(result.case_runs, dialect)
     result = result.model_copy(update={"case_runs": runs})
-    try:
+    with writing_in(folder):
         for run, work in zip(runs, works, strict=True):
             _write_run(folder / on_disk(run.folder or ""), run, work, dialect)
         for name, content in dialect.files(runs).items():
             _write_json(folder / on_disk(name), content)
-        _write(folder / "report.html", render_report(result))
-        _write(folder / "result.json", result.to_json())  # last: it marks a whole iteration
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {error.filename or folder}: {error.strerror}. Name another folder "
-            "with --out; the runs are stored, and will not be paid for again."
-        ) from None
+        write_text(folder / "report.html", render_report(result))
+        write_text(folder / "result.json", result.to_json())  # last: it marks a whole iteration
     return result
 
 
@@ -178,9 +173,11 @@ def _write_run(folder: Path, run: CaseRun, work: Work, dialect: _Dialect) -> Non
     work.outputs.write(outputs)
     if run.error is None:
         names = ("response.md" if n == 1 else f"response-{n}.md" for n in count(1))
-        _write(next(outputs / name for name in names if not (outputs / name).exists()), run.reply)
+        write_text(
+            next(outputs / name for name in names if not (outputs / name).exists()), run.reply
+        )
     if work.observation.trace:
-        _write(folder / "trace.txt", work.observation.trace)
+        write_text(folder / "trace.txt", work.observation.trace)
     timing = {"total_tokens": run.total_tokens, "duration_ms": run.duration_ms}
     _write_json(folder / "timing.json", timing)
     about = run.model_dump(include={"host", "number", "error", "triggered"})
@@ -207,8 +204,4 @@ def _tally(run: CaseRun) -> dict[str, Any]:
 
 def _write_json(file: Path, content: object) -> None:
     file.parent.mkdir(exist_ok=True)
-    _write(file, json.dumps(content, indent=2) + "\n")
-
-
-def _write(file: Path, text: str) -> None:
-    file.write_bytes(text.encode("utf-8", "backslashreplace"))
+    write_text(file, json.dumps(content, indent=2) + "\n")

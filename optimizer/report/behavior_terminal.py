@@ -11,19 +11,18 @@ from optimizer.model.behavior import BehaviorResult, CaseRun
 from optimizer.report import phrases
 from optimizer.report.behavior import CaseView, arm_titles, case_views, figures, label, remarks
 from optimizer.report.blocks import Block, Item, Section, Table
-from optimizer.report.terminal import Layout
+from optimizer.report.terminal import WIDEST, Layout
 from optimizer.report.text import one_line, visible
 
 _MOST_CASES, _MOST_REMARKS, _MOST_LINES = 5, 15, 8
-_WIDEST = 110
-_STYLES = {"good": "bold green", "bad": "bold red", "warn": "bold yellow", "": "bold"}
 
 
-def behavior_lines(result: BehaviorResult, console: Console) -> Iterator[Text]:
+def behavior_lines(result: BehaviorResult, console: Console, folder: Path) -> Iterator[Text]:
+    """`folder` is the iteration's, as it should be shown."""
     layout = Layout(console)
     if result.status == "planned" and result.plan:
-        rows = [f"{name}: {value}" for name, value in phrases.plan_rows(result.plan)]
-        yield from layout.sections([Section("Plan", [*rows, result.headline])])
+        yield from layout.headline(*label(result), result.headline)
+        yield from layout.plan(result.plan)
         return
 
     # Where not all fit, the cases with notes or failures are the ones worth reading.
@@ -33,14 +32,11 @@ def behavior_lines(result: BehaviorResult, console: Console) -> Iterator[Text]:
         yield from _side_by_side(result, view, console)
     yield from layout.sections([figures(result), *remarks(result, _MOST_REMARKS)])
 
-    words, tone = label(result)
-    yield Text()
-    yield from layout.paragraph(Text.assemble((f"{words}. ", _STYLES[tone]), result.headline))
+    yield from layout.headline(*label(result), result.headline)
     runs, cost = result.runs, result.spend.cost
     spent = f"; {phrases.money(cost)} spent" if cost else ""
     errors = phrases.count(runs.errors, "error")
     yield Text(f"Runs: {runs.launched:,} launched, {runs.reused:,} reused, {errors}{spent}.")
-    folder = Path(result.folder or "")
     yield Text(one_line(f"Every case and output: {folder / 'report.html'}"))
     yield Text(one_line(f"Your notes for the next iteration: {folder / 'feedback.json'}"))
 
@@ -55,7 +51,7 @@ def _case_section(result: BehaviorResult, view: CaseView) -> Section:
 
 
 def _side_by_side(result: BehaviorResult, view: CaseView, console: Console) -> Iterator[Text]:
-    width = max((min(console.width, _WIDEST) - 5) // 2, 16)
+    width = max((min(console.width, WIDEST) - 5) // 2, 16)
 
     def column(title: str, runs: list[CaseRun]) -> list[Text]:
         run = min(runs, key=lambda run: run.error is not None, default=None)
@@ -79,4 +75,4 @@ def _output(run: CaseRun | None) -> str:
     if run.error:
         return f"(error: {run.error.kind})"
     files = [f"[{file.path}]\n{file.preview or ''}" for file in run.files[:_MOST_LINES]]
-    return "\n".join([run.reply, *files])[: _WIDEST * _MOST_LINES * 2]
+    return "\n".join([run.reply, *files])[: WIDEST * _MOST_LINES * 2]

@@ -1,7 +1,8 @@
 """Write a run's folder."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from optimizer.errors import InputError
@@ -17,16 +18,22 @@ def write_folder(
     result: Result, folder: Path, traces: Mapping[str, Trace], diffs: Mapping[str, str]
 ) -> None:
     """Keys are paths relative to `folder`. `result.json` comes last: it marks a whole folder."""
-    try:
+    with writing_in(folder):
         (folder / "traces").mkdir(parents=True, exist_ok=True)
         _remove_earlier_run(folder, traces)
         for name, diff in diffs.items():
             (folder / name).write_bytes(diff.encode("utf-8", "surrogateescape"))
         for name, trace in traces.items():
-            _write(folder / name, readable_json(trace.model_dump()))
-        _write(folder / "summary.md", summary_markdown(result))
-        _write(folder / "report.html", report_html(result, traces))
-        _write(folder / "result.json", result.to_json())
+            write_text(folder / name, readable_json(trace.model_dump()))
+        write_text(folder / "summary.md", summary_markdown(result))
+        write_text(folder / "report.html", report_html(result, traces))
+        write_text(folder / "result.json", result.to_json())
+
+
+@contextmanager
+def writing_in(folder: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
         raise InputError(
             f"Cannot write {error.filename or folder}: {error.strerror}. Name another folder "
@@ -50,5 +57,5 @@ def _is_trace(file: Path) -> bool:
     return True
 
 
-def _write(file: Path, text: str) -> None:
-    file.write_text(text, encoding="utf-8", newline="\n")
+def write_text(file: Path, text: str) -> None:
+    file.write_text(text, encoding="utf-8", errors="backslashreplace", newline="\n")

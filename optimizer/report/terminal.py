@@ -7,13 +7,15 @@ from rich.console import Console
 from rich.text import Text
 
 from optimizer.model.collection import Edit
+from optimizer.model.result import Plan
 from optimizer.report import phrases
 from optimizer.report.blocks import Block, Item, Section, Table
 from optimizer.report.text import one_line, visible
 from optimizer.report.word_diff import word_diff
 
 _INDENT = "  "
-_WIDEST = 110
+WIDEST = 110
+_TONE_STYLES = {"good": "bold green", "bad": "bold red", "warn": "bold yellow", "": "bold"}
 _MARK_STYLES = {"-": "dim", "+": "green", "x": "red"}
 
 
@@ -22,6 +24,16 @@ class Layout:
 
     def __init__(self, console: Console) -> None:
         self._console = console
+
+    def headline(self, label: str, tone: str, sentence: str) -> Iterator[Text]:
+        yield Text()
+        yield from self.paragraph(
+            Text.assemble((f"{label}. ", _TONE_STYLES[tone]), (one_line(sentence), "bold"))
+        )
+
+    def plan(self, plan: Plan) -> Iterator[Text]:
+        rows = [f"{name}: {value}" for name, value in phrases.plan_rows(plan)]
+        return self.sections([Section("Plan", rows)])
 
     def sections(self, sections: Iterable[Section]) -> Iterator[Text]:
         for section in sections:
@@ -35,7 +47,7 @@ class Layout:
         """`lead` opens the first line, and the others hang under its end."""
         hang = " " * len(lead)
         if self._console.is_terminal:
-            width = max(min(self._console.width, _WIDEST) - len(lead), 20)
+            width = max(min(self._console.width, WIDEST) - len(lead), 20)
             lines = text.wrap(self._console, width)
         else:
             lines = text.split("\n", allow_blank=True)
