@@ -73,8 +73,8 @@ class Budget:
             raise CapReachedError(f"Stopped at the cap of {self.max_runs} runs (--max-runs).")
         if not self._fits(cost):
             raise CapReachedError(
-                f"Stopped at the cap of ${self.max_cost:g} (--max-cost): ${self._spent:.2f} is "
-                f"spent, and the next call to {provider.label} could cost ${cost:.2f}."
+                f"Stopped at the cap of ${self.max_cost:g} (--max-cost): ${self._spent:.4g} is "
+                f"spent, and the next call to {provider.label} could cost ${cost:.4g}."
             )
         ticket = self._gate.reserve(int(is_run), cost) if self._gate else None
         self.launched += is_run

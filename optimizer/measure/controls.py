@@ -1,5 +1,6 @@
 """Measure the original, with the control runs that show whether the host can tell us anything."""
 
+import asyncio
 from collections.abc import Sequence
 
 from optimizer.errors import HostError
@@ -16,11 +17,30 @@ _BLAND_TEXT = "Miscellaneous notes."
 async def measure_original(
     meter: Meter, queries: Sequence[Query], *, control: bool = True
 ) -> Tallies:
-    """Positives go first, so that a dead host is found before the rest is paid for."""
+    """Near-misses wait until every host has loaded a skill, so that a dead one costs little."""
     meter.stage = "Measuring the original"
-    tallies = await meter.settle_all(meter.original, [query for query in queries if query.expected])
-    await together(_require_signal(meter, host, tallies) for host in meter.hosts if control)
-    tallies |= await meter.settle_all(meter.original, [q for q in queries if not q.expected])
+    meter.runner.expect(len(queries))
+    silent, alive = set(meter.hosts), asyncio.Event()
+
+    def listen(tally: Tally) -> None:
+        if tally.right:
+            silent.discard(tally.host)
+        if not silent:
+            alive.set()
+
+    async def positives() -> Tallies:
+        wanting = [query for query in queries if query.expected]
+        found = await meter.settle_all(meter.original, wanting, on_settled=listen)
+        await together(_require_signal(meter, host, found) for host in meter.hosts if control)
+        alive.set()
+        return found
+
+    async def near_misses() -> Tallies:
+        await alive.wait()
+        return await meter.settle_all(meter.original, [q for q in queries if not q.expected])
+
+    first, second = await together([positives(), near_misses()])
+    tallies = first | second
     require_answers(tallies.values())
     return tallies
 
@@ -43,6 +63,7 @@ async def _require_signal(meter: Meter, host: str, positives: Tallies) -> None:
         if tally.right:
             return
     require_answers([tally], "control runs")
+    meter.runner.retire(meter.hosts[host].info)  # or these misses would outlive the repair
     raise HostError(
         f"{host} gave no signal: it loaded {name} for no query, and not even in a control run "
         "that asked for it by name. The fault is in the set-up, not the description. Check that "

@@ -1,6 +1,6 @@
 """Ask hosts about queries, for the original or a candidate."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from optimizer.hosts.base import Host
@@ -51,6 +51,7 @@ class Meter:
         self.stage = "Starting"
         self.taken: dict[tuple[Scene, str], Tallies] = {}
         """Every tally so far, by scene and phase."""
+        self._cut_short: list[tuple[str, Scene, Query, int, str]] = []
         self._scenes: dict[frozenset[tuple[str, str]], Scene] = {frozenset(): self.original}
 
     @property
@@ -113,11 +114,26 @@ class Meter:
             return await agent.observe(scene.collection, query.text)
 
         repeats = range(1 if agent.info.proxy else runs)
-        observed = await together(
-            self.runner.run(agent.info, key, query.text, repeat, observe) for repeat in repeats
-        )
-        errors = self.runner.errors(agent.info, key, query.text)
-        tally = self.rule.tally(host, query, observed, errors)
+        try:
+            await together(
+                self.runner.run(agent.info, key, query.text, repeat, observe) for repeat in repeats
+            )
+        except BaseException:
+            self._cut_short.append((host, scene, query, runs, phase))
+            raise
+        return self._take(host, scene, query, runs, phase)
+
+    def take_leftovers(self) -> None:
+        """After a stop, count the runs that ended although their queries did not."""
+        while self._cut_short:
+            self._take(*self._cut_short.pop())
+
+    def _take(self, host: str, scene: Scene, query: Query, runs: int, phase: str) -> Tally:
+        asked = self.hosts[host].info, scene.key(phase), query.text
+        observed = self.runner.finished(*asked, runs)
+        tally = self.rule.tally(host, query, observed, self.runner.errors(*asked))
+        if not (tally.answered or tally.errors):
+            return tally
         taken = self.tallies(scene, phase)
         if tally.cell not in taken or len(taken[tally.cell].answered) <= len(tally.answered):
             taken[tally.cell] = tally
@@ -129,12 +145,17 @@ class Meter:
         queries: Iterable[Query],
         phase: str = SEARCH,
         hosts: Iterable[str] | None = None,
+        on_settled: Callable[[Tally], None] = lambda tally: None,
     ) -> Tallies:
+        async def settle(host: str, query: Query) -> Tally:
+            on_settled(tally := await self.settle(host, scene, query, phase))
+            return tally
+
         names = list(self.hosts if hosts is None else hosts)
         cells = [(host, query) for query in queries for host in names]
         tallies: Tallies = {}
         for start in range(0, len(cells), _BATCH):
             batch = cells[start : start + _BATCH]
-            settled = await together(self.settle(h, scene, query, phase) for h, query in batch)
+            settled = await together(settle(host, query) for host, query in batch)
             tallies.update((tally.cell, tally) for tally in settled)
         return tallies

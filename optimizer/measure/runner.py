@@ -1,6 +1,7 @@
 """The one path by which anything is paid for: reuse, caps, concurrency and asking again."""
 
 import asyncio
+import uuid
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
@@ -13,6 +14,7 @@ from optimizer.errors import HostError
 from optimizer.limits import MAX_TRACE_CHARS
 from optimizer.measure.budget import Budget
 from optimizer.measure.limiter import Limiter
+from optimizer.measure.tally import MOST_UNANSWERED
 from optimizer.model.base import fingerprint
 from optimizer.model.observation import Completion, Observation, Provider, RunError, Usage
 from optimizer.model.result import Runs
@@ -23,7 +25,7 @@ _TRIES = {"timeout": 2}
 _USUAL_TRIES = 3
 _RATE_LIMIT_WAIT = 2.0
 # So many runs in a row, over so many prompts, are an outage rather than a few bad queries.
-_OUTAGE_RUNS, _OUTAGE_PROMPTS = 12, 5
+_OUTAGE_RUNS, _OUTAGE_PROMPTS, _MOST_OUTAGE_PROMPTS = 12, 5, 21
 
 Call = Callable[[], Awaitable[Observation]]
 _Answer = TypeVar("_Answer", Observation, Completion)
@@ -59,7 +61,8 @@ class _Sheet:
 class Runner:
     """Launches runs. A run that is stored, or already under way, is never launched again.
 
-    `scope` names the skills worked on; `fresh_token` retires what was stored for them.
+    `scope` names the skills worked on. `fresh_token` retires what was stored for them, but not
+    before the first call is paid for: a plan that is only read, or declined, loses nothing.
     """
 
     def __init__(
@@ -76,6 +79,8 @@ class Runner:
         self._scope, self._fresh_token, self._concurrency = scope, fresh_token, concurrency
         self._reused = self._errors = 0
         self._keys: dict[str, str] = {}
+        self._to_renew: list[str] = []
+        self._outage_prompts = _OUTAGE_PROMPTS
         self._sheets: dict[tuple[str, str], _Sheet] = {}
         self._limiters: dict[str, Limiter] = {}
         self._tasks: set[asyncio.Task[Observation]] = set()
@@ -100,14 +105,28 @@ class Runner:
         """Stands for the provider in every stored key; it changes with `--fresh`."""
         if provider.identity not in self._keys:
             scope = fingerprint(self._scope, provider.identity)
-            if self._fresh_token:
-                self.records.renew(scope, self._fresh_token)
+            self._to_renew.append(scope)
             generation = self._fresh_token or self.records.generation(scope)
             self._keys[provider.identity] = fingerprint(provider.identity, generation)
         return self._keys[provider.identity]
 
+    def retire(self, host: Provider) -> None:
+        """Keep later jobs from reusing the runs that are stored for this host."""
+        self.records.renew(fingerprint(self._scope, host.identity), uuid.uuid4().hex)
+
+    def expect(self, queries: int) -> None:
+        """Allow for as many bad queries in a row as a set of this size may leave unanswered."""
+        allowed = min(int(queries * MOST_UNANSWERED) + 1, _MOST_OUTAGE_PROMPTS)
+        self._outage_prompts = max(self._outage_prompts, allowed)
+
     def is_stored(self, host: Provider, scene: str, prompt: str, repeat: int) -> bool:
         return (_prompt_key(prompt), repeat) in self._sheet(host, scene).stored
+
+    def finished(self, host: Provider, scene: str, prompt: str, runs: int) -> list[Observation]:
+        """Those of a prompt's first `runs` runs that have ended."""
+        sheet = self._sheet(host, scene)
+        found = (sheet.runs.get((_prompt_key(prompt), repeat)) for repeat in range(runs))
+        return [run for run in found if isinstance(run, Observation)]
 
     def errors(self, host: Provider, scene: str, prompt: str) -> Sequence[Observation]:
         """Every failed try at this prompt, including those that were asked again."""
@@ -135,8 +154,7 @@ class Runner:
             self._tasks.add(run)
             run.add_done_callback(self._forget)
         # Shielded, so that a run that is paid for is stored even if its asker has given up.
-        sheet.runs[key] = observation = await asyncio.shield(run)
-        return observation
+        return await asyncio.shield(run)
 
     def metered(self, model: TextModel) -> TextModel:
         """The model, with its calls counted against the caps."""
@@ -155,6 +173,8 @@ class Runner:
             reservation = await self.budget.reserve(provider, is_run=is_run)
             usage, error = Usage(), None
             try:
+                while self._fresh_token and self._to_renew:
+                    self.records.renew(self._to_renew.pop(), self._fresh_token)
                 answer = await call()
                 usage, error = answer.usage, answer.error
             except HostError as failure:
@@ -207,18 +227,18 @@ class Runner:
             self.on_run()
             return observation
 
-        first = await launch()
-        if first.error is None:
-            return first
-        self._watch_for_outage(host, prompt, first.error)
-        if host.retries or host.proxy:
-            return first
-        return await _ask_again(launch, first.error)
+        run = await launch()
+        if run.error:
+            self._watch_for_outage(host, prompt, run.error)
+            if not (host.retries or host.proxy):
+                run = await _ask_again(launch, run.error)
+        sheet.runs[_prompt_key(prompt), repeat] = run
+        return run
 
     def _watch_for_outage(self, host: Provider, prompt: str, error: RunError) -> None:
         failing = self._failing[host.identity]
         failing.append(prompt)
-        if len(failing) >= _OUTAGE_RUNS and len(set(failing)) >= _OUTAGE_PROMPTS:
+        if len(failing) >= _OUTAGE_RUNS and len(set(failing)) >= self._outage_prompts:
             self._halted = HostError(
                 f"{host.label} failed {len(failing)} runs in a row. The last error "
                 f"({error.kind}): {error.message}"
