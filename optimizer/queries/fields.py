@@ -40,7 +40,35 @@ class Unlabelled:
 def read_entries(entries: list[Entry], names: Names) -> list[tuple[Entry, Row | Unlabelled]]:
     naming = _fields_that_name_skills(entries, names)
     read = [(entry, _read(entry, naming, names)) for entry in entries]
+    rows = [(entry, row) for entry, row in read if isinstance(row, Row)]
+    if len(rows) > 1 and all(row.label for _, row in rows):
+        # With no negative beside it, `type: trigger` may only say what sort of test a row is.
+        read = [(entry, _read(_without_topic(entry), naming, names)) for entry in entries]
+    _refuse_rivals_as_subjects(rows)
     return read if any(isinstance(row, Row) for _, row in read) else _filed_by_skill(read)
+
+
+def _without_topic(entry: Entry) -> Entry:
+    topics = {*spellings.BARE_VERBS, *spellings.HINTS}
+    fields = {
+        field: value
+        for field, value in entry.fields.items()
+        if field not in spellings.KIND or spellings.word(str(value)) not in topics
+    }
+    return replace(entry, fields=fields)
+
+
+def _refuse_rivals_as_subjects(rows: list[tuple[Entry, Row]]) -> None:
+    """In a file for one skill, a negative's `skill` may be the one that should load instead."""
+    subjects = {spellings.word(row.skill) for _, row in rows if row.label}
+    named = [row for entry, row in rows if row.label is False and entry.fields.get("skill")]
+    others = {spellings.word(row.skill) for row in named}
+    if len(subjects) == 1 and others and subjects.isdisjoint(others):
+        raise InputError(
+            f"{named[0].place}: {quoted(named[0].text)} is labelled no, and its skill "
+            f"{quoted(named[0].skill)} has no yes. Name that field expected_skill if the skill "
+            "should load instead, or forbidden_skills if it must not."
+        )
 
 
 def _fields_that_name_skills(entries: list[Entry], names: Names) -> set[str]:
@@ -73,7 +101,8 @@ def _read(entry: Entry, naming: set[str], names: Names) -> Row | Unlabelled:
     label = _stated_label(entry, naming)
 
     graded = list(graded_skills(entry, names))
-    if any(wanted and len(skills) > 1 for skills, wanted in graded):
+    choice = label is not False and _offers_a_choice(entry, naming)
+    if choice or any(wanted and len(skills) > 1 for skills, wanted in graded):
         return Unlabelled("would pass with any one of several skills", excused=True)
     claims = {(name, wanted) for skills, wanted in graded for name in skills or [""]}
     if len(claims) == 1:
@@ -116,6 +145,18 @@ def _named_skills(entry: Entry, naming: set[str]) -> tuple[tuple[str, ...] | Non
     return expected, forbidden
 
 
+def _offers_a_choice(entry: Entry, naming: set[str]) -> bool:
+    """`[ledger, none]`, `ledger or tax` and `either` cannot mean that all of them should load."""
+    for field in naming.intersection(entry.fields) - spellings.FORBIDDEN - spellings.SHOULD_NOT:
+        value = entry.fields[field]
+        skills = _skills(value)
+        if skills and isinstance(value, list) and "none" in map(spellings.key, value):
+            return True
+        if any(" or " in name or spellings.word(name) in spellings.UNDECIDED for name in skills):
+            return True
+    return False
+
+
 def _stated_label(entry: Entry, naming: set[str]) -> bool | None:
     """From the row's label, the list that it stands in, or else its kind."""
     said: set[bool] = set()
@@ -131,6 +172,8 @@ def _stated_label(entry: Entry, naming: set[str]) -> bool | None:
                     "Write true or false, or yes or no."
                 )
             said.add(label == (field in spellings.SHOULD))
+        elif field in spellings.IS_NEGATIVE and label:
+            said.add(False)
         elif field in spellings.MAYBE_LABEL and label is not None:
             hedged.add(label)
     said = said or hedged
@@ -159,7 +202,8 @@ def _why_unlabelled(entry: Entry) -> Unlabelled:
         return Unlabelled("has an empty label")
     for field in spellings.KIND:
         if isinstance(kind := fields.get(field), str) and kind:
-            return Unlabelled(f"has the type {quoted(kind)} and no label", excused=True)
+            slip = spellings.word(kind).startswith("should") and spellings.is_near_label(kind)
+            return Unlabelled(f"has the type {quoted(kind)} and no label", excused=not slip)
     under = f" (under {quoted(entry.heading.name)})" if entry.heading.name else ""
     excused = not spellings.OUTPUT_CHECKS.isdisjoint(fields)
     return Unlabelled(f"has no trigger label{under}", excused)
@@ -173,7 +217,7 @@ def _filed_by_skill(
         (entry, _skills(entry.fields.get("skill", entry.heading.skill)))
         for entry, _ in read
         if ("skill" in entry.fields or entry.heading.skill)
-        and entry.fields.keys() <= {*spellings.TEXT, "skill", "id", "note", "notes", "split"}
+        and entry.fields.keys() <= {*spellings.TEXT, *spellings.REMARKS, "skill", "split"}
     ]
     if len(filed) < len(read) or len({skills for _, skills in filed}) < 2:
         return read
@@ -233,7 +277,7 @@ def _skills(value: object) -> tuple[str, ...]:
         if isinstance(item, str)
         for part in re.split(r"[,;|\n]", item)
     ]
-    return tuple(part for part in parts if spellings.word(part) not in spellings.NO_SKILL)
+    return tuple(part for part in parts if spellings.key(part) not in spellings.NO_SKILL)
 
 
 def _words(entry: Entry, fields: frozenset[str] | tuple[str, ...]) -> list[str]:

@@ -39,6 +39,11 @@ def _read(
         if not wanted or str(grader.get("min")) != "0":
             pattern = grader.get("input_match")
             yield _matched(str(pattern), entry, names) if pattern else [], wanted
+    elif kind == "skillinvocation" and isinstance(config, dict):
+        for field, wanted in (("required_skills", True), ("forbidden_skills", False)):
+            listed = config.get(field)
+            for name in listed if isinstance(listed, list) else []:
+                yield [str(name)], wanted
     elif kind == "trigger" and isinstance(config, dict):
         label = spellings.LABELS.get(spellings.word(str(config.get("mode"))))
         if label is not None:

@@ -52,6 +52,9 @@ class Labeller:
         self._positive = {
             name for row in rows if row.label and not row.skill for name in row.expected or ()
         }
+        expected = {name for row in rows for name in row.expected or ()}
+        if len(expected) == 1 and any(row.label is False and row.expected for row in rows):
+            self._positive |= {name for r in rows if r.label is None for name in r.expected or ()}
         self._subject = subject if len(self._positive) < 2 else None
         self._validates = any(spellings.SPLITS.get(row.split) == "validation" for row in rows)
 

@@ -11,7 +11,7 @@ from optimizer.queries.documents import load_document
 from optimizer.queries.fields import Row, Unlabelled, name_of, read_entries
 from optimizer.queries.names import Names
 from optimizer.queries.place import CutText, Place, quoted, shown
-from optimizer.queries.shapes import find_entries
+from optimizer.queries.shapes import Entry, find_entries
 from optimizer.queries.sheets import Headless
 
 _USE_LABELS = "Give it should_trigger (true or false, yes or no) or expected_skills."
@@ -53,7 +53,26 @@ def read_rows(file: Path, names: Names) -> tuple[list[Row], list[str]]:
         for entry in entries
         if any(isinstance(entry.fields.get(field), CutText) for field in spellings.TEXT)
     ]
+    warnings += _unread_names(file, read, names)
     return [row for _, row in read if isinstance(row, Row)], warnings
+
+
+def _unread_names(
+    file: Path, read: list[tuple[Entry, Row | Unlabelled]], names: Names
+) -> list[str]:
+    """A field that we do not know may say which of several skills each yes is for."""
+    values: dict[str, set[str]] = {}
+    for entry, row in read:
+        if isinstance(row, Row) and row.label and not (row.skill or row.expected):
+            for field, value in entry.fields.items():
+                if isinstance(value, str) and field not in spellings.TEXT:
+                    values.setdefault(field, set()).add(value)
+    return [
+        f"{shown(file)}: the field {quoted(field)} names several skills, and was ignored. If it "
+        "says which skill a row is for, name it skill."
+        for field, named in values.items()
+        if sum(map(names.knows, named)) > 1
+    ]
 
 
 def too_many(where: Path) -> InputError:

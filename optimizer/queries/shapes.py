@@ -7,6 +7,7 @@ give its rows a label, a split or a skill.
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeGuard
 
 from optimizer.queries import spellings
 from optimizer.queries.names import Names
@@ -22,6 +23,8 @@ class Heading:
     label: str = ""
     split: str = ""
     skill: str = ""
+    fields: tuple[tuple[str, object], ...] = ()
+    """The labels that a section gives to each of its rows."""
 
 
 @dataclass(frozen=True)
@@ -55,19 +58,42 @@ def find_entries(document: object, file: Path, names: Names) -> Iterator[Entry]:
     def walk_list(items: list[object], heading: Heading) -> Iterator[Entry]:
         sheet = items.sheet if isinstance(items, Table) else ""
         line = 1
+        title = _title_of_sections(items, names)
         for number, item in enumerate(items, 1):
             if not item or (isinstance(item, str) and not item.strip()):
                 continue
             if _is_section(item):
-                yield from walk(item, heading)
+                yield from walk(item, _below_section(item, heading, title))
                 continue
             fields = _fields(item) if isinstance(item, dict) else {"query": item}
             line = _line(item, fields) or line
+            fields = dict(heading.fields) | fields
             row = f"row {line if isinstance(items, Table) else number}"
             place = Place(file, line, f"sheet {sheet}, {row}" if sheet else row)
             yield Entry(fields, heading, place, id(items))
 
     return walk(document, Heading())
+
+
+def _title_of_sections(items: list[object], names: Names) -> str:
+    """The field, such as `name`, by which these sections say what skill each is for."""
+    sections = [_fields(item) for item in items if _is_section(item)]
+    for title in spellings.TITLES:
+        if any(names.knows(str(fields[title])) for fields in sections if title in fields):
+            return title
+    return ""
+
+
+def _below_section(section: dict[object, object], above: Heading, title: str) -> Heading:
+    fields = _fields(section)
+    labels = tuple(
+        (name, value)
+        for name, value in fields.items()
+        if name in spellings.EXPECTED
+        or (name in spellings.LABEL_FIELDS and not isinstance(value, dict | list))
+    )
+    skill = str(fields.get(title) or above.skill) if title else above.skill
+    return replace(above, name="", skill=skill, fields=above.fields + labels)
 
 
 def _headings(
@@ -90,6 +116,8 @@ def _headings(
             below = replace(below, skill=name)
         elif _is_split(name) and len(nests) > 1:
             below = replace(below, split=_split_word(name))
+        elif label in spellings.HINTS and above.label:
+            pass  # `direct`, below `should_not_trigger`, only sorts the negatives
         elif label and (has_negatives or label not in spellings.BARE_VERBS):
             below = replace(below, label=label)
         yield spellings.key(name), value, below
@@ -102,7 +130,9 @@ def _keyed_by_skill(nests: Mapping[str, object], above: Heading, names: Names) -
     if above.skill or above.label:
         return set()
     labelled = [name for name in free if _has_labelled_list(nests[name])]
-    return free if len(labelled) > 1 or any(map(names.knows, free)) else set()
+    if len(labelled) < 2 and not any(map(names.knows, free)):
+        return set()
+    return free | {name for name in nests if spellings.key(name) == "none" and not labelled}
 
 
 def _may_be_rows(name: str, items: list[object], heading: Heading, parent: object) -> bool:
@@ -110,9 +140,10 @@ def _may_be_rows(name: str, items: list[object], heading: Heading, parent: objec
         return isinstance(items, Table)
     if heading.label or name in spellings.LISTS or _is_split(name):
         return True
-    if any(isinstance(item, dict) and _has_text(_fields(item)) for item in items):
+    rows = (isinstance(item, dict) and _has_text(_fields(item)) for item in items)
+    if any(rows) or any(map(_is_section, items)):
         return True
-    sentences = any(isinstance(item, str) and " " in item for item in items)
+    sentences = any(isinstance(item, str) and (" " in item or not item.isascii()) for item in items)
     return sentences and (heading.skill == heading.name or _has_labelled_list(parent))
 
 
@@ -145,7 +176,7 @@ def _holds_lists(node: dict[object, object]) -> bool:
     )
 
 
-def _is_section(item: object) -> bool:
+def _is_section(item: object) -> TypeGuard[dict[object, object]]:
     """An item of a list that holds lists of its own, as one for each skill does."""
     if not isinstance(item, dict) or _has_text(_fields(item)):
         return False

@@ -18,10 +18,6 @@ _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50
 _MAX_COLUMNS = 200
 _MAX_UNPACKED_BYTES = 10 * MAX_FILE_BYTES
-_LABEL_COLUMNS = frozenset().union(
-    *(spellings.SHOULD, spellings.SHOULD_NOT, spellings.MAYBE_LABEL, spellings.KIND),
-    *(spellings.EXPECTED, spellings.FORBIDDEN, spellings.SUBJECT),
-)
 
 Cells = tuple[int, list[str]]
 """A row's number and its cells."""
@@ -108,7 +104,7 @@ def _csv_rows(text: str, path: Path, separator: str, *, strict: bool) -> Iterato
 def _is_header(row: Cells) -> bool:
     names = {spellings.key(cell) for cell in row[1] if cell}
     if names.intersection(spellings.TEXT):
-        return bool(names & _LABEL_COLUMNS)
+        return bool(names & spellings.LABEL_FIELDS)
     return _heads_two_lists(row[1])
 
 
@@ -120,7 +116,7 @@ def _heads_two_lists(cells: list[str]) -> bool:
 def _below(header: Cells, rows: Iterable[Cells], path: Path, sheet: str = "") -> object:
     line, names = header
     keys = [spellings.key(name) for name in names]
-    read = {*_LABEL_COLUMNS, *spellings.TEXT, *spellings.SPLIT}
+    read = {*spellings.LABEL_FIELDS, *spellings.TEXT, *spellings.SPLIT}
     for name in read.intersection(keys):
         if keys.count(name) > 1:
             twice = quoted(names[keys.index(name)])

@@ -30,19 +30,23 @@ _VERBS = "trigger fire activate activation load invoke match use route select"
 
 TEXT = _words(
     "query prompt q question user_query user_prompt query_text prompt_text input user_input "
-    "request user_request request_text user_message utterance message text phrase task ask user"
+    "request user_request request_text user_message utterance user_says message text phrase "
+    "task ask user"
 )
 """In order of preference."""
 SHOULD = frozenset(_words("should_{} must_{} expect_{} expected_{} expects_{}", _VERBS))
 SHOULD |= frozenset(_words("should_{}_skill should_be_{}ed {}_expected expected_to_{}", _VERBS))
+SHOULD |= frozenset(_words("skill_should_{0} expected_{0}ed expected_{0}d", _VERBS))
+SHOULD |= frozenset(_words("expected_skill_{0}ed expected_skill_{0}d", _VERBS))
 SHOULD_NOT = frozenset(
     _words("should_not_{} shouldnt_{} must_not_{} do_not_{} dont_{} never_{}", _VERBS)
 )
+IS_NEGATIVE = frozenset(_words("negative is_negative negative_case negative_test"))
 MAYBE_LABEL = frozenset(
     _words(
         "expected expect expects expectation label expected_label expected_result should "
         "expected_outcome expected_decision expected_behavior trigger triggers fire activate "
-        "activation positive is_positive polarity gold"
+        "activation positive is_positive polarity gold want route"
     )
 )
 """These hold a label in some files, a skill's name in others, and prose in the rest."""
@@ -50,6 +54,7 @@ KIND = _words("type kind class category case_type test_type group bucket")
 EXPECTED = frozenset(
     _words("expected_{} expect_{} correct_{} gold_{} required_{}", "skill skills skill_name")
     + _words("route_to routes_to should_route_to expected_primary expected_agent skills")
+    + _words("primary_skill expected_primary_skill expected_owner expected_routing")
 )
 FORBIDDEN = frozenset(
     _words(
@@ -57,9 +62,16 @@ FORBIDDEN = frozenset(
         "skill skills",
     )
     + _words("forbidden forbid must_not should_not not_expected expected_not expect_not")
+    + _words("avoid_skills")
 )
 SUBJECT = _words("skill skill_name skill_id target_skill skill_under_test skill_path target")
 """The skill that a yes or a no speaks of."""
+LABEL_FIELDS = frozenset().union(
+    SHOULD, SHOULD_NOT, IS_NEGATIVE, MAYBE_LABEL, KIND, EXPECTED, FORBIDDEN, SUBJECT
+)
+TITLES = _words("name id agent")
+"""One of these may name the skill that a section of a file is for."""
+REMARKS = _words("id note notes why reason rationale comment description lang language tags")
 SPLIT = _words("split partition subset set")
 WRAPPERS = frozenset(_words("input inputs vars execution expected expect metadata"))
 """Their fields count as the row's own."""
@@ -70,24 +82,25 @@ OUTPUT_CHECKS = frozenset(GRADERS + _words("expectations expected_output"))
 # Values
 
 _YES = (
-    _words("true t yes y 1 1.0 on positive pos should expected ✓ ✔ ✅ +")
+    _words("true t yes y 1 1.0 on positive pos true_positive should expected ✓ ✔ ✅ +")
     + _words("{} {}s {}d {}ed should_{} must_{} {}_positive positive_{} should_{}_skill", _VERBS)
     + _words("wahr vrai verdadero verdadeiro vero waar ja oui sí si sim")  # spreadsheets translate
 )
 _NO = (
     _words("false f no n 0 0.0 off negative neg should_not not_expected ✗ ✘ ❌ none skip ignore")
     + _words("no_{} not_{} not_{}d not_{}ed non_{} anti_{} {}_negative negative_{}", _VERBS)
-    + _words("hard_negative negative_control does_not_trigger")
+    + _words("hard_negative true_negative adversarial_negative negative_control does_not_trigger")
+    + _words("shouldnt should_skip silent quiet abstain")
     + _words("falsch faux falso onwaar nein non nee não")
     + tuple(SHOULD_NOT)
 )
 LABELS = dict.fromkeys(_YES, True) | dict.fromkeys(_NO, False)
-HINTS = dict.fromkeys(_words("explicit implicit contextual direct indirect"), True)
+HINTS = dict.fromkeys(_words("explicit implicit contextual direct indirect in_scope"), True)
 HINTS |= dict.fromkeys(
     _words("near_miss near_misses near_neighbor near_neighbour unrelated out_of_scope"), False
 )
 """Kinds of row that imply a label, unless the row itself says otherwise."""
-UNDECIDED = frozenset(_words("edge_case ambiguous borderline should_decline"))
+UNDECIDED = frozenset(_words("edge_case ambiguous borderline either should_decline"))
 NO_SKILL = frozenset(_words("none null no_skill nothing n/a - — (none) no false")) | {""}
 SPLITS: dict[str, Split] = {
     **dict.fromkeys(_words("train training"), "train"),
@@ -115,6 +128,10 @@ def misspelled(field: str) -> str | None:
         return None
     ours = {word(name): name for name in ("should_trigger", "expected_skills", "forbidden_skills")}
     return next((ours[near] for near in difflib.get_close_matches(field[:40], ours, 1, 0.9)), None)
+
+
+def is_near_label(value: str) -> bool:
+    return bool(difflib.get_close_matches(word(value)[:40], LABELS, 1, 0.92))
 
 
 def list_word(name: object) -> str:

@@ -66,6 +66,30 @@ SHAPES = {
         for queries, yes, no in ((YES, "ledger", "tax"), (NO, "tax", "ledger"))
         for query in queries
     ],
+    "sections, titled": {
+        "skills": [
+            {"name": "ledger", "positive": YES, "negative": NO},
+            {"name": "tax", "positive": ["File my return"]},
+        ]
+    },
+    "sections, labelled": [{"expect": "yes", "queries": YES}, {"type": "negative", "cases": NO}],
+    "sections, routed": [
+        {"expected_skills": ["ledger"], "prompts": YES},
+        {"expected_skills": ["tax"], "prompts": NO},
+    ],
+    "sorted lists": {
+        "should_trigger": {"direct": YES[:1], "near_miss": YES[1:]},
+        "should_not_trigger": {"direct": NO},
+    },
+    "filed, with none": {"ledger": YES, "tax": NO[:1], "none": NO[1:]},
+    "filed, with reasons": [r | {"why": "x"} for r in listed("query", "skill", "ledger", None)],
+    "negative flag": [r | {"expected_skill": "ledger"} for r in listed("q", "negative", 0, 1)],
+    "none, explained": listed("prompt", "expected_skill", "ledger", "none (general knowledge)"),
+    "waza graders": [
+        {"inputs": {"prompt": query}, "graders": [{"type": "skill_invocation", "config": config}]}
+        for queries, field in ((YES, "required_skills"), (NO, "forbidden_skills"))
+        for query, config in ((query, {field: ["ledger"]}) for query in queries)
+    ],
     "promptfoo": asserted("skill-used", YES) + asserted("not-skill-used", NO),
 }
 
@@ -189,6 +213,12 @@ def test_splits_from_rows_and_from_keys(tmp_path):
     assert [q.split for q in read.queries] == ["train", "validation", "test", "test", None]
 
 
+def test_an_unknown_field_that_names_skills_is_reported(tmp_path):
+    document = rows(YES, NO, winner="ledger") + rows(["File my return"], [], winner="tax")
+    [warning] = read_for_ledger(save(tmp_path / "q.json", document), "tax").warnings
+    assert "'winner' names several skills" in warning
+
+
 def test_yaml_text_stays_as_typed(tmp_path):
     text = "should_trigger: [1.10, no, 2026-01-02]\nshould_not_trigger:\n  - review PR #12\n"
     read = read_for_ledger(save(tmp_path / "q.yaml", text))
@@ -206,6 +236,9 @@ def test_yaml_text_stays_as_typed(tmp_path):
         ({"cases": rows(), "evals": texts("prompt", "xy")}, "2 rows"),
         ({"positive": YES, "negative": NO, "negativ": ["a b"]}, "(under 'negativ')"),
         ([*rows(), {"query": f" {YES[0].upper()}", "should_trigger": "y"}], "Merged 1 duplicate"),
+        ({"positive": YES, "negative": NO, "edge": ["翻译这一页"]}, "(under 'edge')"),
+        ([*rows(), {"query": "x", "expect": ["ledger", "none"]}], "any one of several"),
+        ([*rows(), {"query": "x", "expected_skill": "ledger or tax"}], "any one of several"),
         ({"skill": "books", "queries": rows()}, "read as for ledger, though written for: 'books'"),
         ({"skills": {"ledger": rows(), "gone": rows()}}, "4 rows"),
     ],
@@ -226,6 +259,8 @@ def test_no_row_is_dropped_in_silence(tmp_path, document, warning):
         ({"query": "x", "should_trigger": None, "expected_skill": ""}, "has an empty label"),
         ({"query": "x", "expected": "perhaps"}, "has the label 'perhaps'"),
         ({"query": "x"}, "has no trigger label"),
+        ({"query": "x", "type": "should_not_triger"}, "has the type 'should_not_triger'"),
+        ({"query": "x", "should_trigger": False, "skill": "tax"}, "its skill 'tax' has no yes"),
         ("x", "has no trigger label"),
         ({"query": " ", "should_trigger": True}, "has no query"),
         ({"query": ["x"], "should_trigger": True}, "has no query"),
@@ -259,6 +294,7 @@ def test_a_bad_row_is_named(tmp_path, row, message):
         ("q.json", "", "found no queries"),
         ("q.json", "42", "found no queries"),
         ("q.json", '["a", "b"]', "no row says what should load"),
+        ("q.json", [{"q": q, "type": "trigger", "hit": q in YES} for q in YES + NO], "no row says"),
         ("q.xlsx", "text", "not a readable workbook"),
         ("q.xls", "text", "Save it as .xlsx"),
         ("q.json", {"positive": ["a"] * (MAX_QUERIES + 1)}, "limit of 10,000 queries"),
