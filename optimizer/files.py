@@ -37,14 +37,16 @@ def read_text(path: Path) -> str:
     import chardet
 
     data = read_bytes(path)
-    found = chardet.detect(
+    encoding = chardet.detect(
         data,
         max_bytes=MAX_FILE_BYTES,
         encoding_era=chardet.EncodingEra.MODERN_WEB,
         prefer_superset=True,
-    )
+    )["encoding"]
+    if encoding is None:
+        raise InputError(f"{path}: binary, or full of control characters. Save it as UTF-8 text.")
     try:
-        return data.decode(found["encoding"] or "utf-8")
+        return data.decode(encoding)
     except UnicodeDecodeError:
         raise InputError(f"{path}: not text in a known encoding. Save it as UTF-8.") from None
 

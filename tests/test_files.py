@@ -13,7 +13,9 @@ def test_text_reads_the_same_however_it_was_saved(tmp_path, encoding):
     assert files.read_text(tmp_path / "q.csv") == TEXT
 
 
-@pytest.mark.parametrize("text", ["", "a +AOk- b ~{ab~}", "\x1b[31m", "x" * 300_000 + "é"])
+@pytest.mark.parametrize(
+    "text", ["", "a +AOk- b ~{ab~}", "\x1b[31m" + "red " * 50, "x" * 300_000 + "é"]
+)
 def test_odd_utf8_is_still_utf8(tmp_path, text):
     (tmp_path / "q").write_bytes(text.encode())
     assert files.read_text(tmp_path / "q") == text
