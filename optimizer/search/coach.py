@@ -14,6 +14,7 @@ from optimizer.measure.together import together
 from optimizer.model.collection import Candidate, Slot
 from optimizer.rewriters.base import Attempt, Brief, Miss
 from optimizer.search.contest import Contest, Entry
+from optimizer.search.nearness import words
 from optimizer.search.room import DESCRIPTION_KINDS, pins_in
 from optimizer.search.study import LENGTHS, Settings
 
@@ -46,16 +47,22 @@ class Coach:
         contest = self.contest
         slots = [slot for slot in self.meter.collection.slots if slot.skill == contest.skill]
         direct = [slot for slot in slots if slot.kind in DESCRIPTION_KINDS]
-        if contest.leads_to:
+        direct += [slot for slot in slots if slot.kind == "index" and not contest.leads_to][:1]
+        failed = [self.training[cell] for cell in self.failures]
+        by_name, loaders = self.meter.collection.by_name, self.meter.rule.loaders
+        files = [{by_name[name].path for name in loaders(t) & by_name.keys()} for t in failed]
+        asked = words(" ".join(tally.query.text for tally in failed))
+
+        def claim(line: Slot) -> tuple[int, int]:
+            """The failures that went through the line's router, then the words that it shares."""
+            return sum(line.file in loaded for loaded in files), len(words(line.text) & asked)
+
+        route = max((slot for slot in slots if slot.kind == "route"), key=claim, default=None)
+        if route is None or not (routed := claim(route)[0]):
             return direct
-        routes = [slot for slot in slots if slot.kind == "route"][:1]
-        direct += [slot for slot in slots if slot.kind == "index"][:1]
-        routed = sum(found.router is not None for found in self.failures.values())
-        if routes and routed:
-            if routed == len(self.failures):
-                return routes
-            return routes + direct if routed * 2 >= len(self.failures) else direct + routes
-        return direct
+        if routed == len(failed):
+            return [route]
+        return [route, *direct] if routed * 2 >= len(failed) else [*direct, route]
 
     def parent(self, settings: Settings) -> Entry | None:
         tried = [entry for entry in self.contest.entries if entry.promise > 0]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from optimizer.measure.causes import routers_to
 from optimizer.measure.meter import Meter, Scene
 from optimizer.measure.tally import Tallies, Tally
 from optimizer.model.collection import Candidate
@@ -59,8 +60,9 @@ class Contest:
         if tally.passed is None:
             tally = self.before[tally.cell]
         if not tally.passed and tally.query.expected & self.leads_to:
-            # A router's description has done its part once the router loads.
-            return self.skill in meter.rule.loaders(tally)
+            # A router's description has done its part once any router to the skill loads.
+            ways = (routers_to(meter.collection, name) for name in tally.query.expected)
+            return not meter.rule.loaders(tally).isdisjoint({self.skill}.union(*ways))
         return bool(tally.passed)
 
     def can_be_won(self, meter: Meter) -> bool:

@@ -44,6 +44,8 @@ class Guard:
                 continue
             lost = was.passed and not now.passed
             takers = self._intruders(now, leaders) - meter.rule.loaders(was)
+            if now.passed or (now.query.expected and not lost):  # a router was only on the way
+                takers -= meter.rule.routers
             if lost and not takers and _names(now.query).isdisjoint(leaders):
                 involved = (meter.rule.loaders(now) | meter.rule.loaders(was)) - meter.rule.routers
                 takers = involved & (leaders.keys() - self.wanted[now.query.text])
@@ -71,8 +73,7 @@ class Guard:
         if query.forbidden and not query.expected:
             return set()  # one skill's near-miss says nothing of the others
         loading = {name for name in self.meter.rule.loaders(tally) if name in leaders}
-        passing_through = self.meter.rule.routers if tally.passed else frozenset()
-        return loading - self.wanted[query.text] - passing_through
+        return loading - self.wanted[query.text]
 
     async def _really_lost(self, scene: Scene, lost: list[Tally]) -> list[Tally]:
         """A loss in which no edited skill shows may be noise, so it is tested on fresh runs."""
