@@ -45,7 +45,7 @@ def apply_run(folder: Path, skills: Sequence[str] = ()) -> Applied:
     if unknown := [name for name in skills if name not in edited]:
         raise InputError(f"{folder}: no edit for {unknown[0]}. It edits {', '.join(edited)}.")
     edits = tuple(edit for edit in result.edits if not skills or edit.skill in skills)
-    apply_edits(_root(result, edits), edits, result.base_files)
+    apply_edits(_root(result, edits), result.edits, result.base_files, skills or None)
     warnings = []
     if len(edits) < len(result.edits):
         warnings.append(

@@ -1,7 +1,7 @@
 """Write a proposal's edits to the author's files: all of them, or none."""
 
 import shutil
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -13,27 +13,37 @@ from optimizer.skills.diff import by_file, edited_text, text_hash
 from optimizer.skills.lines import splice
 
 
-def apply_edits(root: Path, edits: Iterable[Edit], base_files: Mapping[str, str | None]) -> None:
-    """Files that already hold their edits are passed over, unless that leaves nothing to do."""
-    grouped = by_file(edits)
+def apply_edits(
+    root: Path,
+    edits: Iterable[Edit],
+    base_files: Mapping[str, str | None],
+    skills: Container[str] | None = None,
+) -> None:
+    """Make the edits of `skills`, or all. Any of the edits may have been made before."""
     pending: list[tuple[Path, str | None, str]] = []
-    for name, its_edits in grouped.items():
+    held: list[Path] = []
+    for name, its_edits in by_file(edits).items():
+        chosen = [edit for edit in its_edits if skills is None or edit.skill in skills]
+        if not chosen:
+            continue
         file = _inside(root, name)
         if name not in base_files:
             raise InputError(f"{file}: the run did not record this file's hash. Run it again.")
         text = read_bytes(file).decode("utf-8", "surrogateescape") if file.exists() else None
-        if (None if text is None else text_hash(text)) == base_files[name]:
-            pending.append((file, text, edited_text(text or "", its_edits)))
-        elif text is None or not _is_applied(text, its_edits, base_files[name]):
+        source, made = _undone(text, its_edits, base_files[name])
+        if source is None:
             what = "is gone" if text is None else "has changed"
             raise InputError(
                 f"{file} {what} since the run, so nothing was applied. "
                 "Run optimize-description again on today's files."
             )
-    if grouped and not pending:
-        raise InputError(
-            f"{root / next(iter(grouped))}: this proposal is already applied. Nothing was changed."
-        )
+        wanted = [edit for edit in its_edits if edit in made or edit in chosen]
+        if wanted == made:
+            held.append(file)
+        else:
+            pending.append((file, text, edited_text(source, wanted)))
+    if held and not pending:
+        raise InputError(f"{held[0]}: this proposal is already applied. Nothing was changed.")
     _write_all(pending)
 
 
@@ -48,16 +58,27 @@ def _inside(root: Path, name: str) -> Path:
     return file
 
 
-def _is_applied(text: str, edits: Sequence[Edit], base: str | None) -> bool:
-    """Whether undoing the edits gives back the file that the run read."""
-    undo, shift = [], 0
+def _undone(
+    text: str | None, edits: Sequence[Edit], base: str | None
+) -> tuple[str | None, list[Edit]]:
+    """The file as the run read it, and the edits that it holds. None if it differs otherwise."""
+    if (None if text is None else text_hash(text)) == base:
+        return text or "", []
+    if text is None:
+        return None, []
+    made, undo, shift = [], [], 0
     for edit in edits:
         start = edit.start + shift
-        if not text.startswith(edit.replacement, start):
-            return False
-        undo.append((start, start + len(edit.replacement), edit.replaced))
-        shift += len(edit.replacement) - (edit.end - edit.start)
-    return text_hash(splice(text, undo)) == (base or text_hash(""))
+        # A goal often only grows or shrinks at its end, so that both texts match: take the longer.
+        was_cut = len(edit.replaced) > len(edit.replacement)
+        if text.startswith(edit.replacement, start) and not (
+            was_cut and text.startswith(edit.replaced, start)
+        ):
+            made.append(edit)
+            undo.append((start, start + len(edit.replacement), edit.replaced))
+            shift += len(edit.replacement) - (edit.end - edit.start)
+    source = splice(text, undo)
+    return source if made and text_hash(source) == (base or text_hash("")) else None, made
 
 
 def _write_all(pending: Iterable[tuple[Path, str | None, str]]) -> None:

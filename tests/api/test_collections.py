@@ -8,6 +8,7 @@ import pytest
 
 from optimizer import evaluate, optimize
 from optimizer.api.apply import apply_run
+from optimizer.errors import InputError
 from tests.support.project import (
     BY_TOPIC,
     git,
@@ -145,6 +146,32 @@ def test_a_router_that_never_loads_gets_a_new_description(office):
     writer = rewriter("print('Start here for bills and other office work.')")
     result = optimize(spec(office, THROUGH_THE_MAP, queries=labels, rewriter=writer, rewrites=1))
     assert [(edit.kind, edit.skill) for edit in result.edits] == [("description", "overview")]
+
+
+def test_a_router_is_no_thief_where_its_map_still_leads_nowhere(office):
+    write_skill("skills", "overview", "The place to start.", body=MAP)
+    labels = routing_labels(bills="books", pension="payroll", haiku="")
+    text = "Start here for bills and pension work."
+    writer = rewriter(f"print({text!r} if number == 1 else 'Other office work')")
+    result = optimize(spec(office, THROUGH_THE_MAP, queries=labels, rewriter=writer, rewrites=1))
+    assert ([edit.after for edit in result.edits], result.thefts) == ([text], ())
+
+
+def test_lines_of_the_router_that_loaded_are_rewritten_and_applied_one_by_one(office):
+    write_skill("skills", "a-guide", "Start here for nothing much.", body=MAP)
+    router = write_skill("skills", "overview", "Start here: reconcile, pension.", body=MAP)
+    labels = routing_labels(reconcile="books", pension="payroll", haiku="")
+    writer = rewriter(
+        "print('Bills, reconcile' if 'reconcile for' in prompt else 'Wages, pension')"
+    )
+    result = optimize(spec(office, THROUGH_THE_MAP, queries=labels, rewriter=writer, rewrites=1))
+    assert [edit.file for edit in result.edits] == ["skills/overview/SKILL.md"] * 2
+    before = (router / "SKILL.md").read_text()
+    for name, old, new in [("books", "Bills", ", reconcile"), ("payroll", "Wages", ", pension")]:
+        apply_run(Path(result.folder), [name])
+        assert (router / "SKILL.md").read_text() == (before := before.replace(old, old + new))
+    with pytest.raises(InputError, match="already applied"):
+        apply_run(Path(result.folder))
 
 
 def test_a_drafted_router_is_measured_with_and_without(office):
