@@ -7,6 +7,7 @@ from optimizer.check.listings import kept_by, views_for
 from optimizer.config import AGENTS, RunSpec, parse_spec
 from optimizer.measure.meter import Meter
 from optimizer.model.collection import Collection
+from optimizer.search.room import pins_in
 
 _LISTING_FAULTS = {
     None: "does not list {}, so no wording can make it load",
@@ -22,6 +23,10 @@ def cautions(meter: Meter, targets: tuple[str, ...], spec: RunSpec) -> Iterator[
             f"Over the budget of {spec.max_chars:,} characters: the description of {named(long)}. "
             "The original is measured as it is; the budget binds only candidates."
         )
+    pinned = {pin for slot in meter.collection.slots for pin in pins_in(slot.text, spec)}
+    for pin in spec.pins:
+        if pin not in pinned:
+            yield f"No description or map line has the pinned phrase {pin!r}, so it pins nothing."
     for host in meter.hosts:
         listing = meter.listing(host, meter.original)
         states = {name: listing[name].state if name in listing else None for name in targets}

@@ -42,6 +42,8 @@ class Recorder:
         }
         if result.command == "optimize":
             fields |= self._search_fields()
+            edited = {entry.skill for entry in self.findings.leaders}
+            fields["skipped"] = tuple(each for each in result.skipped if each.name not in edited)
         result = result.model_copy(update=fields)
         if (least := result.settings.get("fail_under")) is not None and result.status == "finished":
             worst = min(self._gated(host) for host in result.hosts)

@@ -87,7 +87,9 @@ def fit(result: Result) -> Section:
     sizes = (
         f"The descriptions have {found.before:,} characters, and the budget is {found.budget:,}."
     )
-    if not found.fits:
+    if not found.fits and result.status != "finished":
+        outcome = "The run stopped before it had found a harmless fit."
+    elif not found.fits:
         outcome = f"They do not fit: the closest without harm is {found.after:,}."
     elif found.after != found.before:
         outcome = f"With the edits they fit, at {found.after:,}."
@@ -139,9 +141,11 @@ def routing(result: Result) -> Section:
         name = phrases.short_host(host.host) if len(result.hosts) > 1 else ""
         led = any(after for _, _, after in figures)
         blocks += table((name, "Before" if led else "Now", "After"), rows, len(rows))
-        if host.figures_before and (orders := host.figures_before.load_orders[:4]):
-            listed = ", ".join(f"{phrases.load_order(order)} ({runs})" for order, runs in orders)
-            blocks.append(f"Commonest load orders{' before' if led else ''}: {listed}.")
+        stages = [(" before" * led, host.figures_before), (" after", host.figures_after)]
+        for stage, found in stages[: 1 + led]:
+            if found and (orders := found.load_orders[:4]):
+                listed = ", ".join(f"{phrases.load_order(o)} ({runs})" for o, runs in orders)
+                blocks.append(f"Commonest load orders{stage}: {listed}.")
     return Section("Routing", blocks)
 
 

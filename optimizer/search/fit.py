@@ -1,20 +1,21 @@
 """Fit a collection's descriptions into a shared budget without losing a query."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from optimizer.config import RunSpec
 from optimizer.measure.controls import measure_original
+from optimizer.measure.figures import wanted_by_text
 from optimizer.measure.meter import Meter, Scene
-from optimizer.measure.tally import Tally, require_answers
 from optimizer.measure.together import together
-from optimizer.model.collection import Candidate
+from optimizer.model.collection import Candidate, Slot
 from optimizer.model.query import Query, QuerySet
 from optimizer.model.result import Fit
 from optimizer.rewriters.base import Brief
 from optimizer.search.contest import Entry, Findings
+from optimizer.search.harm import Harm, missed_words
 from optimizer.search.ladder import Ladder, Sharing, allot
-from optimizer.search.nearness import words
 from optimizer.search.room import LONGEST_SAFE_TEXT, counted_slots, objection, pins_in
 from optimizer.search.writer import Writer
 
@@ -36,7 +37,6 @@ class Fitter:
     guide: Meter | None = None
     """The proxy, on which the sharing is searched before the named hosts check it."""
     declined: frozenset[str] = frozenset()
-    _floors: dict[str, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self._slots = counted_slots(self.meter.collection, self.spec)
@@ -47,47 +47,74 @@ class Fitter:
         labelled = (*self.query_set.queries, *self.query_set.sibling_queries)
         self._seen = [query for query in labelled if query.split != "test"]
         self._training = [query for query in self._seen if query.split == "train"]
+        self._harm = Harm(self.meter, wanted_by_text(self.query_set))
+        self._asked = Counter[str]()
 
     async def run(self) -> None:
         meter, findings = self.meter, self.findings
         findings.fit = Fit(budget=self.budget, before=self._total, after=self._total, fits=False)
+        if self.spec.draft_router:
+            findings.warnings.append("No router is drafted until the descriptions fit the budget.")
         await measure_original(meter, self._seen)
         sharing, fragile = await self._search_sharing()
-        ladders = [self._ladder(Ladder(slot)) for slot in self._editable]
+        ladders = {slot.id: self._ladder(slot) for slot in self._editable}
         rounds = FREE_ROUNDS if meter.proxy else PAID_ROUNDS
-        harmed: list[Query] = []
+        cutting = rounds * 2 // 3
+        harmed: dict[str, Query] = {}
         texts: Candidate = {}
+        harmless: dict[str, str] = {}  # each slot's latest text to pass a check of every query
         for number in range(rounds):
             meter.stage = "Shortening the descriptions"
-            if number >= rounds * 2 // 3:  # stop cutting elsewhere: keep only what did no harm
-                slots = meter.collection.slot_by_id
-                texts = {
-                    slot: text
-                    for slot, text in texts.items()
-                    if len(text) >= self._floors.get(slots[slot].skill, 0)
-                }
-            else:
-                texts = await self._shortened(ladders, self.writer, sharing, fragile)
+            if number < cutting:
+                texts = await self._shortened([*ladders.values()], self.writer, sharing, fragile)
             scene = meter.scene(texts, f"fit {number + 1}")
-            lost = await self._lost(meter, scene, harmed) or await self._lost(meter, scene)
+            early = await self._harm.of(scene, [*harmed.values()], whole=False)
+            lost = early or await self._harm.of(scene, self._seen, whole=True)
             if not lost:
-                return await self._conclude(texts, scene)
-            harmed += [tally.query for tally in lost]
-            for skill, size in self._culprits(meter, lost, texts).items():
-                self._floors[skill] = size + 1
+                return await self._conclude(texts, scene, was_harmed=bool(harmed))
+            harmed |= {tally.query.id: tally.query for tally in lost}
+            blamed = self._harm.blame(lost, texts)
+            harmless |= {s: text for s, text in texts.items() if not early and s not in blamed}
+            if number + 1 < cutting:
+                self._make_amends(ladders, texts, blamed, (number + 1) / (cutting - 1))
+            else:
+                earlier = {slot: harmless.pop(slot) for slot in blamed if slot in harmless}
+                kept = {slot: text for slot, text in texts.items() if slot not in blamed}
+                texts = kept | {slot: text for slot, text in earlier.items() if text != texts[slot]}
         findings.reason = f"each of {rounds} ways to shorten it lost a query"
         return None
 
-    def _ladder(self, ladder: Ladder) -> Ladder:
-        for given in self.spec.candidates if ladder.slot.skill in self.query_set.targets else ():
+    def _make_amends(
+        self,
+        ladders: dict[str, Ladder],
+        texts: Candidate,
+        blamed: Mapping[str, Sequence[Query]],
+        share: float,
+    ) -> None:
+        """Keep the words that the lost queries miss, or else give back `share` of what was cut."""
+        for slot_id, queries in blamed.items():
+            ladder, text = ladders[slot_id], texts[slot_id]
+            slot = ladder.slot
+            if share < 1 and (missed := missed_words(slot.text, text, queries)):
+                ladders[slot_id] = self._ladder(slot, (*ladder.keep, *sorted(missed)), ladder.floor)
+            else:
+                ladder.floor = len(text) + max(1, int((len(slot.text) - len(text)) * share))
+
+    def _ladder(self, slot: Slot, keep: tuple[str, ...] = (), floor: int = 0) -> Ladder:
+        ladder = Ladder(slot, keep, floor)
+        for given in self.spec.candidates if slot.skill in self.query_set.targets else ():
             text = " ".join(given.split())
-            if len(text) < len(ladder.slot.text) and self._is_usable(ladder, text, len(text)):
+            if len(text) < len(slot.text) and self._is_usable(ladder, text, len(text)):
                 ladder.fill(len(text), text)
         return ladder
 
     def _is_usable(self, ladder: Ladder, text: str, limit: int) -> bool:
         limit = min(limit, self.spec.max_chars)
-        return text not in self.declined and not objection(ladder.slot, text, limit, self.spec)
+        return (
+            text not in self.declined
+            and all(word in text.casefold() for word in ladder.keep)
+            and not objection(ladder.slot, text, limit, self.spec)
+        )
 
     async def _shortened(
         self, ladders: Sequence[Ladder], writer: Writer | None, sharing: Sharing, fragile: set[str]
@@ -98,13 +125,11 @@ class Fitter:
                 for limit in [limit for limit in ladder.limits if limit not in ladder.texts]:
                     await self._write(ladder, limit, writer)
         while True:
-            rungs = allot(ladders, self._room, sharing, fragile, self._floors)
+            rungs = allot(ladders, self._room, sharing, fragile)
             unwritten = [ladder for ladder in ladders if rungs[ladder.slot.id] not in ladder.texts]
             await together(self._write(one, rungs[one.slot.id], writer) for one in unwritten)
             texts = {one.slot.id: one.texts.get(rungs[one.slot.id], "") for one in ladders}
-            if all(texts.values()) and not any(
-                len(texts[one.slot.id]) < self._floors.get(one.slot.skill, 0) for one in unwritten
-            ):
+            if all(len(texts[one.slot.id]) >= max(1, one.floor) for one in ladders):
                 slots = self.meter.collection.slot_by_id
                 return {slot: text for slot, text in texts.items() if text != slots[slot].text}
 
@@ -120,9 +145,12 @@ class Fitter:
             max_chars=limit,
             training=tuple(query.text for query in self._training if slot.skill in query.expected),
             neighbours=tuple(skill for skill in collection.skills if skill.name != slot.skill),
-            pins=pins_in(slot.text, self.spec),
+            pins=(*pins_in(slot.text, self.spec), *ladder.keep),
         )
-        writers = [] if writer is None else [writer] + [self.editor] * (writer.key is not None)
+        writers = [] if writer is None else [writer]
+        if writer and writer.key is not None:
+            self._asked[slot.id] += 1
+            writers = [writer, self.editor][self._asked[slot.id] > PAID_ROUNDS :]
         for one in writers:
             rewrite = await one.write(brief, "shorten")
             if rewrite.text and self._is_usable(ladder, rewrite.text, limit):
@@ -139,14 +167,16 @@ class Fitter:
         self.meter.stage = "Sharing out the budget"
         ladders = [Ladder(slot) for slot in self._editable]
 
-        async def losses(sharing: Sharing) -> tuple[list[Tally], Candidate]:
-            texts = await self._shortened(ladders, self.editor, sharing, fragile)
-            return await self._lost(guide, guide.scene(texts, "sharing"), self._training), texts
+        harm = Harm(guide, self._harm.wanted)
 
-        lost, texts = await losses(Sharing())
-        if not lost:
+        async def losses(sharing: Sharing) -> Mapping[str, Sequence[Query]]:
+            texts = await self._shortened(ladders, self.editor, sharing, fragile)
+            lost = await harm.of(guide.scene(texts, "sharing"), self._training, whole=False)
+            return harm.blame(lost, texts)
+
+        fragile.update(await losses(Sharing()))
+        if not fragile:
             return Sharing(), fragile
-        fragile.update(self._culprits(guide, lost, texts))
         import optuna
 
         optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -158,48 +188,10 @@ class Fitter:
             sharing = Sharing(
                 trial.suggest_float("proportional", 0, 1), trial.suggest_float("favour", 1, 2.5)
             )
-            study.tell(trial, len((await losses(sharing))[0]))
+            study.tell(trial, sum(map(len, (await losses(sharing)).values())))
         return Sharing(**study.best_params), fragile
 
-    async def _lost(
-        self, meter: Meter, scene: Scene, queries: Sequence[Query] | None = None
-    ) -> list[Tally]:
-        """Queries that pass with the original and fail in the scene, twice where runs vary."""
-        asked = self._seen if queries is None else queries
-        before = await meter.settle_all(meter.original, asked)
-        after = await meter.settle_all(scene, asked)
-        if queries is None:
-            require_answers(after.values())
-        lost = [now for cell, now in after.items() if before[cell].passed and now.passed is False]
-
-        async def again(now: Tally) -> bool:
-            if meter.hosts[now.host].info.proxy:
-                return True
-            was, still = await together(
-                meter.settle(now.host, arm, now.query, "recheck") for arm in (meter.original, scene)
-            )
-            return was.passed is not False and not still.passed
-
-        held = await together(map(again, lost))
-        return [tally for tally, real in zip(lost, held, strict=True) if real]
-
-    def _culprits(self, meter: Meter, lost: Sequence[Tally], texts: Candidate) -> Mapping[str, int]:
-        """For each lost query, the shortened skill most to blame, with its present length."""
-        slots = meter.collection.slot_by_id
-        short = {slots[slot].skill: (slots[slot].text, text) for slot, text in texts.items()}
-        culprits = {}
-        for tally in lost:
-            query, was = tally.query, meter.tallies(meter.original)[tally.cell]
-            moved = meter.rule.loaders(tally) ^ meter.rule.loaders(was)
-            named = moved & (query.expected | query.forbidden)
-            suspects = (named & short.keys()) or (moved & short.keys())
-            if not suspects:
-                asked = words(query.text)
-                suspects = {max(short, key=lambda name: len(asked & words(short[name][0])))}
-            culprits.update({name: len(short[name][1]) for name in suspects})
-        return culprits
-
-    async def _conclude(self, texts: Candidate, scene: Scene) -> None:
+    async def _conclude(self, texts: Candidate, scene: Scene, *, was_harmed: bool) -> None:
         meter, findings, slots = self.meter, self.findings, self.meter.collection.slot_by_id
         total = self._total - sum(len(slots[slot].text) - len(text) for slot, text in texts.items())
         fits = total <= self.budget
@@ -217,7 +209,7 @@ class Fitter:
             for slot, text in texts.items()
         ]
         unseen = [query for query in self.query_set.queries if query.split == "test"]
-        lost_unseen = await self._lost(meter, scene, unseen)
+        lost_unseen = await self._harm.of(scene, unseen, whole=True)
         findings.after = dict(meter.tallies(scene))
         findings.verdict = "inconclusive" if texts else "unchanged"
         if lost_unseen:
@@ -228,10 +220,16 @@ class Fitter:
                 "and no harmless shorter text was found. A model may find one: see --rewriter"
             )
         elif not fits:
-            obstacle = "losing a query" if self._floors else "a rewriter that can cut deeper"
+            obstacle = "losing a query" if was_harmed else "a rewriter that can cut deeper"
             findings.reason = (
                 f"it cannot fit {self.budget:,} characters without {obstacle}; the closest it "
                 f"gets is {total:,}, from {self._total:,}"
             )
         else:
             findings.verdict = "shorter"
+            before = meter.tallies(meter.original)
+            if any(before[t.cell].passed and t.passed is False for t in findings.after.values()):
+                findings.notes.append(
+                    "The queries listed as lost did not stay lost on fresh runs of both texts, "
+                    "or failed only on the proxy."
+                )

@@ -1,7 +1,7 @@
 """Ever shorter versions of each description, and how a budget is shared out among them."""
 
 import heapq
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from optimizer.model.collection import Slot
@@ -14,6 +14,10 @@ class Ladder:
     """Rung 0 is the original. A rung's text is written only when it is needed."""
 
     slot: Slot
+    keep: tuple[str, ...] = ()
+    """Words that training queries were lost without."""
+    floor: int = 0
+    """Anything shorter is thought to lose a query."""
     limits: list[int] = field(default_factory=list)
     texts: dict[int, str] = field(default_factory=dict)
     """By limit."""
@@ -47,17 +51,10 @@ class Sharing:
 
 
 def allot(
-    ladders: Sequence[Ladder],
-    budget: int,
-    sharing: Sharing,
-    fragile: set[str],
-    floors: Mapping[str, int],
+    ladders: Sequence[Ladder], budget: int, sharing: Sharing, fragile: set[str]
 ) -> dict[str, int]:
-    """Each slot's rung. No text is shorter than its skill's floor, so the sum may not fit."""
-    rungs = [
-        [limit for limit in ladder.limits if ladder.size(limit) >= floors.get(ladder.slot.skill, 0)]
-        for ladder in ladders
-    ]
+    """Each slot's rung. No text is shorter than its floor, so the sum may not fit."""
+    rungs = [[limit for limit in one.limits if one.size(limit) >= one.floor] for one in ladders]
     chosen = [0] * len(ladders)
 
     def size(index: int, step: int = 0) -> int:
@@ -66,7 +63,7 @@ def allot(
     def plenty(index: int) -> float:
         slot = ladders[index].slot
         claim: float = max(1, len(slot.text)) ** sharing.proportional
-        return size(index) / claim / (sharing.favour if slot.skill in fragile else 1)
+        return size(index) / claim / (sharing.favour if slot.id in fragile else 1)
 
     total = sum(map(size, range(len(ladders))))
     queue = sorted((-plenty(index), index) for index in range(len(ladders)))

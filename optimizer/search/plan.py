@@ -46,7 +46,10 @@ def plan_search(
     if is_over_budget(meter.collection, spec):
         rounds = FREE_ROUNDS if meter.proxy else PAID_ROUNDS
         queries = len(query_set.queries) + len(query_set.sibling_queries)
-        most = {host: queries * meter.repeats(host) * 2 * (1 + rounds) for host in meter.hosts}
+        each = {
+            h: 2 * meter.repeats(h) + RECHECK_RUNS * (meter.repeats(h) > 1) for h in meter.hosts
+        }
+        most = {host: queries * runs * (1 + rounds) for host, runs in each.items()}
         rewrites = len(counted_slots(meter.collection, spec)) * rounds
     else:
         most = {host: _most_runs(meter, host, query_set, spec, skills) for host in meter.hosts}

@@ -209,6 +209,35 @@ def test_a_collection_is_fitted_without_losing_a_query(wordy):
     assert any("proves little" in note for note in result.notes)
 
 
+BURIED = f"{FILLER} Ask the platform group about its history. It was first written in the spring."
+
+
+@pytest.mark.parametrize(("trained", "budget"), [(2, 260), (0, 380)], ids=["kept", "given back"])
+def test_a_word_that_queries_need_survives_at_the_end_of_a_description(trained, budget):
+    for name in ("books", "stock", "travel"):
+        text = f"Looks after the {name} of the firm. {BURIED} It also handles un{name}ables."
+        write_skill("skills", name, text)
+    found = rows("unbooksables", trained, 4 - trained, should_trigger=True)
+    Path("skills/books/queries.json").write_text(json.dumps(found))
+    result = optimize(spec("skills", rewriter="local", total_chars=budget, pins=["nowhere"]))
+    assert (result.verdict, result.lost, result.skipped) == ("shorter", (), ())
+    assert any("'nowhere'" in warning for warning in result.warnings)
+
+
+def test_a_cut_that_lets_a_skill_load_on_a_siblings_queries_is_undone(wordy):
+    spills = (
+        f"{BY_TOPIC}\nloaded += ['stock'] * (topic == 'invoices' and len(skills['stock']) < 99)"
+    )
+    result = optimize(spec(wordy, spills, rewriter="local", total_chars=340))
+    assert (result.verdict, "stock" in {edit.skill for edit in result.edits}) == ("shorter", False)
+
+
+def test_a_model_that_cannot_cut_deeper_is_asked_no_more_than_was_planned(wordy):
+    writer = rewriter("print('Posts invoices, pays each pension and counts all the stock too.')")
+    result = optimize(spec(wordy, rewriter=writer, total_chars=100))
+    assert len(logged("briefs")) <= result.plan.max_model_calls
+
+
 def test_a_budget_that_cannot_be_met_says_how_close_it_gets_and_keeps_pins(wordy):
     result = optimize(spec(wordy, rewriter="local", total_chars=100, pins=["reconcile"]))
     assert (result.verdict, result.edits, result.fit.fits) == ("inconclusive", (), False)
