@@ -2,11 +2,13 @@
 
 import csv
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from optimizer import files
 from optimizer.errors import InputError
@@ -18,6 +20,8 @@ _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50
 _MAX_COLUMNS = 200
 _MAX_UNPACKED_BYTES = 10 * MAX_FILE_BYTES
+_MERGED = re.compile(rb"""mergeCell ref=["']([A-Z]{1,3})(\d{1,7}):[A-Z]+(\d{1,7})""")
+_RULE = re.compile(r"[-:`]{3,}")  # Markdown's fence, or its line below a header
 
 Cells = tuple[int, list[str]]
 """A row's number and its cells."""
@@ -68,6 +72,7 @@ def load_workbook(path: Path) -> object:
             for sheet in openpyxl.load_workbook(data, read_only=True, data_only=True).worksheets:
                 sheet.reset_dimensions()  # writers misstate them
                 rows = filled(sheet.iter_rows(max_col=_MAX_COLUMNS, values_only=True))
+                rows = _unmerged(rows, sheet)
                 top = list(islice(rows, _TITLE_ROWS))
                 if header := next(filter(_is_header, top), None):
                     rest = top[top.index(header) + 1 :] + list(islice(rows, MAX_QUERIES + 1))
@@ -81,6 +86,23 @@ def load_workbook(path: Path) -> object:
             f"{path}: not a readable workbook ({error}). Save it again as .xlsx, with no password."
         ) from None
     return sheets
+
+
+def _unmerged(rows: Iterable[Cells], sheet: Any) -> Iterator[Cells]:
+    """A cell merged down several rows speaks for each; it is stored in the first alone."""
+    from openpyxl.utils import column_index_from_string
+
+    last_rows: dict[int, dict[int, int]] = {}
+    with sheet._get_source() as source:  # a read-only sheet does not list its merged cells
+        for letters, first, last in _MERGED.findall(source.read()):
+            if (column := column_index_from_string(letters.decode()) - 1) < _MAX_COLUMNS:
+                last_rows.setdefault(int(first), {})[column] = int(last)
+    carried: dict[int, tuple[str, int]] = {}
+    for number, cells in rows:
+        carried |= {at: (cells[at], last) for at, last in last_rows.get(number, {}).items()}
+        for at, (value, last) in carried.items():
+            cells[at] = value if number <= last else cells[at]
+        yield number, cells
 
 
 def _csv_rows(text: str, path: Path, separator: str, *, strict: bool) -> Iterator[Cells]:
@@ -126,7 +148,7 @@ def _below(header: Cells, rows: Iterable[Cells], path: Path, sheet: str = "") ->
     table = Table()
     table.sheet = sheet
     for number, cells in rows:
-        if cells == names or (len(cells) == 1 and cells[0] == "```"):
+        if cells == names or _RULE.fullmatch("".join(cells)):
             continue
         if not sheet and any(cells[max(width, len(names)) :]):
             raise InputError(

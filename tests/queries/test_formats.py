@@ -177,6 +177,19 @@ def test_sheets_named_after_skills(tmp_path):
     assert [query.forbidden for query in read.sibling_queries] == [{"tax"}]
 
 
+def test_a_cell_merged_down_labels_each_of_its_rows(tmp_path):
+    lines = [["query", "expected_skill"], [YES[0], "ledger"], *([q] for q in YES[1:] + NO)]
+    book = openpyxl.load_workbook(workbook(tmp_path / "q.xlsx", Queries=lines))
+    book["Queries"].merge_cells("B2:B3")
+    book.save(tmp_path / "q.xlsx")
+    assert labels(read_for_ledger(tmp_path / "q.xlsx")) == RIGHT
+
+
+def test_a_markdown_table(tmp_path):
+    text = "# Queries\n| Query | Label |\n|---|:---:|\n| a | yes |\n| b | no |\n"
+    assert labels(read_for_ledger(save(tmp_path / "q.md", text))) == (["a"], ["b"])
+
+
 def test_a_workbook_that_unpacks_too_far(tmp_path):
     with zipfile.ZipFile(tmp_path / "q.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", bytes(51_000_000))
