@@ -13,6 +13,7 @@ from optimizer.model.collection import Collection, Skill, Skipped
 from optimizer.model.observation import Completion
 from optimizer.model.result import Plan, Spend
 from optimizer.queries import find
+from optimizer.queries.names import bare_name
 from optimizer.queries.place import shown
 from optimizer.queries.read import asked_for, gather, spoken_of
 from optimizer.queries.sources import Source, Sources
@@ -92,7 +93,7 @@ async def draft_queries(
             reply = await session.runner.pay(
                 model.info, lambda: model.complete(prompt), is_run=True
             )
-            session.report_progress("drafting", len(tasks) - len(drafted.written))
+            session.report_progress("Drafting", len(tasks) - len(drafted.written))
             return reply
 
         drafter = Drafter(collection, ask)
@@ -147,6 +148,16 @@ def _tasks(
     names = asked or [skill.name for skill in collection.skills]
     if spec.queries and not addition:
         return [_task_for_file(collection, names, spec.queries)]
+    if spec.out and addition:
+        raise InputError(f"--{addition} writes beside the set that it joins. Leave out --out.")
+    if spec.out:
+        stems = {name: bare_name(collection.by_name[name]) for name in names}
+        stems = stems if len(stems) > 1 else dict.fromkeys(names, "queries")
+        return [
+            _task_for_file(collection, [name], spec.out / f"{stem}.json")
+            for name, stem in stems.items()
+            if asked or not _needs_none(collection, name)
+        ]
 
     sources, others = gather(collection, reader, spec.queries, asked)
     taken = [row.query.text for source in (*sources, *others) for row in source.rows]
@@ -158,7 +169,7 @@ def _tasks(
     tasks = []
     for skill in map(collection.by_name.__getitem__, names):
         own = sets.get(skill.name)
-        if not asked and (skill.manual_only or skill.name in collection.routers):
+        if not asked and _needs_none(collection, skill.name):
             why = "it is manual-only." if skill.manual_only else "a router needs none of its own."
         elif own and own.error:
             why = f"its query file needs correcting or deleting first. {own.error}"
@@ -182,6 +193,10 @@ def _tasks(
         more = f" {len(skipped) - 1} more skills were passed over too." * (len(skipped) > 1)
         raise InputError(f"Nothing was drafted for {skipped[0].name}: {skipped[0].reason}{more}")
     return tasks
+
+
+def _needs_none(collection: Collection, name: str) -> bool:
+    return collection.by_name[name].manual_only or name in collection.routers
 
 
 def _task_for_file(collection: Collection, names: list[str], file: Path) -> _Task:

@@ -1,6 +1,7 @@
 """The `draft-queries` command."""
 
 import json
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -32,6 +33,9 @@ def draft(
     more: Annotated[
         bool, typer.Option("--more", help="Add ordinary queries to a set, in a file beside it.")
     ] = False,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Write new sets here, not beside the skills.")
+    ] = None,
 ) -> None:
     """Write labelled queries for you to review.
 
@@ -47,7 +51,7 @@ def draft(
     """
     if test and more:
         raise InputError("--test and --more add different kinds of query. Give one at a time.")
-    spec = options.spec()
+    spec = options.spec(out=out)  # a config file's `out` is for runs
 
     from optimizer.api.draft import Addition, draft_queries
     from optimizer.cli.watching import watch

@@ -168,7 +168,7 @@ _SKILL_CREATOR = {
     "skill_path": Flag("--skill-path", "DIR", Path, "PATH."),
     "model": Flag("--model", "MODEL", str, "--host claude-code:MODEL, unless --host is given."),
     "description": Flag(
-        "--description", "TEXT", str, "The text to evaluate; to the main job, a --candidate."
+        "--description", "TEXT", str, "The text to evaluate; otherwise, a --candidate."
     ),
     "num_workers": Flag("--num-workers", "N", int, "--concurrency."),
     "runs_per_query": Flag("--runs-per-query", "N", int, "--runs."),

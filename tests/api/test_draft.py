@@ -173,3 +173,12 @@ def test_the_command_without_a_model_writes_a_template_that_runs_refuse():
     command += ["--queries", "new/q.json", "--count", "6", "--json"]
     answer = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert (answer["template"], answer["written"][0]["positive"]) == (True, 3)
+
+
+def test_out_takes_a_file_for_each_skill_that_runs_can_read():
+    skill("ledger"), skill("tax")
+    drafted = draft(Path("skills"), rewriter=model(), out=Path("drafts"))
+    assert [file.file.name for file in drafted.written] == ["ledger.json", "tax.json"]
+    assert not list(Path("skills").rglob("*.json"))
+    read = read_queries(read_collection(Path("skills")), Path("drafts"), (), need_split=True)
+    assert [query.owner for query in read.queries] == ["ledger"] * 20 + ["tax"] * 20
