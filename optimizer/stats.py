@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from math import comb, sqrt
+from statistics import NormalDist
 from typing import NamedTuple
 
 from optimizer.model.result import Rate
@@ -50,6 +51,20 @@ def stratified_test(strata: Iterable[Stratum]) -> float:
                 widened[total + shift] += so_far * chance
         chances = widened
     return min(1.0, sum(chances[excess:]))
+
+
+def growth_to_pass(strata: Iterable[Stratum], level: float) -> float | None:
+    """About how many times the runs it takes to show a gain of this size; None if there is none.
+
+    The test's normal approximation grows with the square root of the number of runs.
+    """
+    excess = variance = 0.0
+    for after_right, after_runs, before_right, before_runs in strata:
+        if runs := after_runs + before_runs:
+            share = (after_right + before_right) / runs
+            excess += (after_right * before_runs - before_right * after_runs) / runs
+            variance += share * (1 - share) * after_runs * before_runs / runs
+    return NormalDist().inv_cdf(level) ** 2 * variance / excess**2 if excess > 1e-9 else None
 
 
 def sign_test(gains: int, losses: int) -> float:

@@ -80,7 +80,8 @@ def notes(result: Result, findings: Findings, collection: Collection) -> Iterato
         if found.left_out:
             yield f"{found.file}: the map leaves out {named(found.left_out)}."
     drafted = result.settings.get("draft_router")
-    if len(result.skills) >= _ROUTER_WORTHY and not collection.routers and not drafted:
+    unaided = len(result.skills) > 1 and any(q.cause == "answered_unaided" for q in result.queries)
+    if (unaided or len(result.skills) >= _ROUTER_WORTHY) and not (collection.routers or drafted):
         yield "This collection has no router. --draft-router drafts one, measured with and without."
 
 
@@ -91,20 +92,22 @@ def _on_confirmation(result: Result, findings: Findings) -> Iterator[str]:
     if found is None or result.status == "interrupted":
         return
     more = found.more_queries and f"About {found.more_queries} more `test` queries"
-    if any(test.skill and not test.passed for test in found.tests):
-        if found.more_runs:
-            yield (
-                f"About {found.more_runs} fresh runs of each changed query would decide it: "
-                f"--confirm-runs {found.more_runs}."
-            )
-        else:
-            yield (
-                "The gain did not show on fresh runs, so it was probably luck, and more runs of "
-                f"the same queries are unlikely to change that. {more or 'More queries'} would "
-                "show whether there is a gain of the size first seen."
-            )
-    elif more and result.verdict == "improved":
+    failed = [test for test in found.tests if test.skill and not test.passed]
+    if found.more_runs:
+        yield (
+            f"About {found.more_runs} fresh runs of each changed query would decide it: "
+            f"--confirm-runs {found.more_runs}."
+        )
+    elif any(test.p_value > test.level for test in failed):
+        yield (
+            "Little or none of the gain showed on fresh runs, so it was probably luck, and more "
+            f"runs of the same queries are unlikely to change that. {more or 'More queries'} would "
+            "show whether there is a gain of the size first seen."
+        )
+    elif more and result.edits:
         yield f"{more} would show whether the gain holds on unseen ones (see `draft-queries`)."
+    elif more and found.tests[-1].claim == "unseen_queries":
+        yield f"{more} would show whether the loss is real (see `draft-queries`)."
 
 
 def _on_fit(result: Result) -> Iterator[str]:

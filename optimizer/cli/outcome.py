@@ -21,6 +21,7 @@ from optimizer.report.terminal import Layout
 from optimizer.report.text import visible
 
 _ROOM_FOR_ONE, _ROOM_FOR_MANY = Room(edits=3, items=10, rows=10), Room(edits=3, items=5, rows=10)
+_TO_FINISH = {"planned": "Run it", "host_failed": "Once that is put right"}
 _FOR_DRAFTING = ("path", "queries", "skills", "hosts", "rewriter", "config")
 _A_SCREENFUL = 50  # past it the verdict has scrolled away, so it is said again
 _NOT_REPEATED = ("fresh", "dry_run", "out", "json", "report", "verbose")
@@ -70,8 +71,9 @@ def _next_steps(result: Result, options: Options) -> Iterator[tuple[str, str]]:
     if result.folder:
         yield "Read the report", str(near(result.folder) / "report.html")
     if result.status != "finished":
-        purpose = "Run it" if result.status == "planned" else "Go on from the stored runs"
-        kept = {"out": options.given["out"]} if "out" in options.given else {}
+        purpose = _TO_FINISH.get(result.status, "Go on from the stored runs")
+        names = ("out", "fresh") if result.status == "planned" else ("out",)
+        kept = {name: options.given[name] for name in names if name in options.given}
         yield purpose, _command(words, again | kept)
     elif result.proxy:
         yield "Measure a real agent", _command(words, again | {"hosts": ["claude-code"]})

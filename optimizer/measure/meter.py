@@ -144,15 +144,13 @@ class Meter:
         scene: Scene,
         queries: Iterable[Query],
         phase: str = SEARCH,
-        hosts: Iterable[str] | None = None,
         on_settled: Callable[[Tally], None] = lambda tally: None,
     ) -> Tallies:
         async def settle(host: str, query: Query) -> Tally:
             on_settled(tally := await self.settle(host, scene, query, phase))
             return tally
 
-        names = list(self.hosts if hosts is None else hosts)
-        cells = [(host, query) for query in queries for host in names]
+        cells = [(host, query) for query in queries for host in self.hosts]
         tallies: Tallies = {}
         for start in range(0, len(cells), _BATCH):
             batch = cells[start : start + _BATCH]

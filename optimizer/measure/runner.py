@@ -122,6 +122,12 @@ class Runner:
     def is_stored(self, host: Provider, scene: str, prompt: str, repeat: int) -> bool:
         return (_prompt_key(prompt), repeat) in self._sheet(host, scene).stored
 
+    def reread(self, host: Provider, scene: str) -> None:
+        """Where another command stored the same run first, take its answer in place of ours."""
+        sheet = self._sheet(host, scene)
+        stored = self.records.observations(sheet.key)
+        sheet.runs.update((key, stored[key]) for key in sheet.runs.keys() & stored.keys())
+
     def finished(self, host: Provider, scene: str, prompt: str, runs: int) -> list[Observation]:
         """Those of a prompt's first `runs` runs that have ended."""
         sheet = self._sheet(host, scene)

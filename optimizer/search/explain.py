@@ -37,7 +37,8 @@ async def _look_for_overfit(meter: Meter, contest: Contest, findings: Findings) 
     if training <= 0 or validation > 0:
         return
     entry.overfits = True
-    gained = f"Candidate {entry.id} gains {training} on training queries"
+    tried = sum(t.query.split == "train" and t.host in meter.judges for t in entry.tallies.values())
+    gained = f"Candidate {entry.id} gains {training} of the {tried} training queries tried"
     findings.notes.append(
         f"{gained} and nothing on validation: the rewrite overfits."
         if contest.can_be_won(meter)
@@ -100,7 +101,9 @@ def _why_unchanged(
     if any(entry.status == "blocked" for entry in measured):
         return "what gained did so by taking other skills' queries, and was blocked"
     if not any(contest.can_be_won(meter) for contest in contests):
-        return f"the original passes every {split} query, so no rewrite could beat it"
+        gaps = any(tally.passed is None for tally in meter.tallies(meter.original).values())
+        answered = "answered " * gaps
+        return f"the original passes every {answered}{split} query, so no rewrite could beat it"
     if measured:
         return f"no candidate passed more {split} queries without being worse elsewhere"
     if findings.entries:

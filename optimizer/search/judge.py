@@ -16,7 +16,7 @@ from optimizer.search.contest import Contest, Entry, Findings, merged, net_gains
 from optimizer.search.guard import Guard
 from optimizer.search.nearness import nearest
 from optimizer.search.race import race
-from optimizer.stats import attempt_level
+from optimizer.stats import attempt_level, sign_test
 
 HoldBack = Callable[[Candidate, str], Awaitable[str | None]]
 """Given all the edits and one edited skill, a reason not to propose its edit."""
@@ -24,6 +24,10 @@ HoldBack = Callable[[Candidate, str], Awaitable[str | None]]
 MOST_SIBLING_QUERIES = 200
 REPLACEMENT_ROUNDS = 3
 _RUNS_TO_CONFIRM, _RUNS_TO_CHECK = 30, 4
+_REPLAYED = (
+    "The confirmation was made by an earlier command and is only shown again, so it is no new "
+    "evidence. --fresh makes another, at a stricter level."
+)
 
 
 def may_replace(meter: Meter, skills: int, queries: int) -> bool:
@@ -41,6 +45,7 @@ class Judge:
 
     def __post_init__(self) -> None:
         self._seen = [query for query in self.query_set.queries if query.split != "test"]
+        self._unseen = [query for query in self.query_set.queries if query.split == "test"]
         self._guard = Guard(self.meter, wanted_by_text(self.query_set))
         self._checked: dict[str, Entry] = {}
         self._after: Tallies = {}
@@ -57,7 +62,8 @@ class Judge:
         if self.meter.proxy or self.spec.protocol == "fixed":
             passed = await self._check_unseen(contests, None)
             if passed and not self.meter.proxy:
-                findings.reason = "the fixed protocol does not confirm its leader"
+                findings.reason = "the fixed protocol leaves its leader unconfirmed"
+                findings.notes.append("Without --protocol fixed, fresh runs would decide it.")
                 return
         else:
             passed = await self._confirm(contests)
@@ -156,14 +162,23 @@ class Judge:
     async def _confirm(self, contests: Sequence[Contest]) -> bool:
         """Only edits that pass are kept, and those are then confirmed again without the rest."""
         findings, evidence = self.findings, self._evidence(contests)
-        attempt = confirm.Attempt.begin(self.meter, self.spec, self._scene(contests), evidence)
+        attempt = confirm.Attempt.begin(
+            self.meter, self.spec, self._scene(contests), evidence, self._unseen
+        )
         tests: dict[str | None, Test] = {}
         while True:
             self.meter.stage = "Confirming on fresh runs"
+            launched = self.meter.runner.counts.launched
             latest = await attempt.test_each(self._scene(contests), evidence)
+            if not tests and launched == self.meter.runner.counts.launched:
+                findings.notes.append(_REPLAYED)
             tests |= {test.skill: test for test in latest}
             failed = {
-                test.skill: "fresh runs did not confirm it" for test in latest if not test.passed
+                test.skill: f"it did worse on {host} in fresh runs"
+                if (host := attempt.worse_on.get(test.skill))
+                else "fresh runs did not confirm it"
+                for test in latest
+                if not test.passed
             } or await self._held_back(contests)
             self._record(attempt, list(tests.values()))
             if not failed:
@@ -201,15 +216,15 @@ class Judge:
         level = attempt_level(self.spec.error_rate, attempt.number + 1)
         gains, losses, compared = confirm.gains_and_losses(before, sample)
         needed = confirm.queries_to_decide(gains, losses, compared, level)
-        have = sum(query.split == "test" for query in self.query_set.queries)
-        decided = unseen.claim == "unseen_queries" and unseen.passed
+        lost = sign_test(losses, gains) <= attempt.level
+        decided = unseen.claim == "unseen_queries" and (unseen.passed or lost)
         repeats = [attempt.runs_to_decide(t.skill) for t in tests if t.skill and not t.passed]
         self.findings.confirmation = Confirmation(
             error_rate=self.spec.error_rate,
             attempt=attempt.number,
             tests=tuple(tests),
             more_runs=min(filter(None, repeats), default=None),
-            more_queries=None if decided or needed is None else max(5, needed - have),
+            more_queries=None if decided or needed is None else max(5, needed - len(self._unseen)),
         )
 
     def _unseen_after(self) -> list[Tally]:
@@ -222,7 +237,7 @@ class Judge:
     ) -> bool:
         """Measure the test split. False if the leaders are worse there on any host."""
         meter, findings, leaders = self.meter, self.findings, _leaders(contests)
-        queries = [query for query in self.query_set.queries if query.split == "test"]
+        queries = self._unseen
         if self._ration:
             queries = [
                 query for query in queries if (query.expected | query.forbidden) & {*leaders}

@@ -189,9 +189,13 @@ class Search:
             contest.window = window
         await together(race(meter, contest) for contest in contests)
         entries = [entry for contest in contests for entry in contest.entries]
-        require_answers(
-            (tally for entry in entries for tally in entry.tallies.values()), "candidates' queries"
-        )
+        tallies = [tally for entry in entries for tally in entry.tallies.values()]
+        require_answers(tallies, "candidates' queries")
+        if unanswered := sum(tally.passed is None for tally in tallies):
+            self.findings.warnings.append(
+                f"{unanswered} of {len(tallies)} queries put to candidates went unanswered, and "
+                "stand as they did for the original. The same command asks them again."
+            )
         self.findings.leaders = [contest.leader for contest in self.contests if contest.leader]
 
     async def _measure_everything(self, contest: Contest) -> None:
