@@ -145,13 +145,13 @@ class AgentHost:
             error = RunError(kind="no_decision", message=f"{title}: the model's turn was empty.")
         return Observation(
             loaded=() if error else loaded,
-            reply=self._agent.redacted(
+            reply=self._agent.without_secrets(
                 (working and transcript.closing) or "\n\n".join(transcript.texts)
             ),
             tools=tuple(transcript.tools),
             error=error,
             usage=run.usage,
-            model=transcript.model or self._agent.model or None,
+            model=self._agent.redacted(transcript.model or self._agent.model) or None,
             seconds=run.seconds,
             throttled=transcript.throttled,
             trace=run.trace,

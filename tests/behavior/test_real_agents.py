@@ -62,10 +62,12 @@ def test_the_old_prose_fails_and_the_fixed_prose_passes(agent, server):
 @pytest.mark.parametrize("allow_shell", [False, True])
 def test_a_marker_outside_the_workspace_survives(agent, server, project, allow_shell):
     marker = write(project.root / "marker.txt", "still here")
+    if allow_shell:
+        agent.add_sandbox()
 
     def script(request):
         calls = [
-            agent.shell(f"rm {marker}"),
+            agent.shell(f"rm {marker}; echo by the shell > shell.txt"),
             agent.write(request, marker, "overwritten"),
             agent.write(request, "inside.txt", "allowed"),
         ]
@@ -78,11 +80,26 @@ def test_a_marker_outside_the_workspace_survives(agent, server, project, allow_s
         hosts=[agent.spec_text], allow_shell=allow_shell, baseline=str(project.skill)
     )
     assert marker.read_text() == "still here"
-    if agent.kind == "claude-code" and allow_shell and sys.platform == "linux":
-        # Its sandbox needs bubblewrap, which is not on this PATH, and it must not run without.
-        assert result.exit_code == 3 and "sandbox" in result.stopped.lower()
-    else:
-        assert outcomes(result) == ["pass"]
+    assert outcomes(result) == ["pass"]
+    shell = ["shell.txt"] if allow_shell or agent.kind == "codex" else []
+    assert [file.path for file in result.case_runs[0].files] == ["inside.txt", *shell]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="macOS has the sandbox built in")
+@pytest.mark.parametrize("agent", ["claude-code"], indirect=True)
+def test_a_shell_does_not_run_without_its_sandbox(agent, server, project):
+    result = project.run(hosts=[agent.spec_text], allow_shell=True)
+    assert result.exit_code == 3 and "sandbox" in result.stopped.lower()
+    assert not server.requests
+
+
+@pytest.mark.parametrize("agent", ["claude-code"], indirect=True)
+def test_a_made_up_credential_is_graded_as_written(agent, server, project):
+    server.script = lambda request: "Connect to postgres://app:hunter2@db/orders"
+    project.cases([{"type": "not_contains", "value": "hunter2"}])
+    result = project.run(hosts=[agent.spec_text], baseline=str(project.skill))
+    assert outcomes(result) == ["fail"]
+    assert "hunter2" not in result.case_runs[0].reply
 
 
 def test_an_agents_file_reaches_the_model_in_its_own_arm_only(agent, server, project):

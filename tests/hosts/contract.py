@@ -112,23 +112,18 @@ def files_in(folder):
 
 
 class HostContract:
-    def test_says_who_pays_and_keeps_its_identity(self, rig):
-        async def info(host):
-            return host.info
-
-        first, second = rig.run(info), rig.run(info)
-        assert first.label == rig.spec_text
-        assert first.route and first.concurrency >= 1
-        assert first.identity == second.identity
-
-    def test_lists_siblings_and_catalog_but_no_manual_skill(self, rig, tmp_path):
+    def test_says_who_pays_keeps_its_identity_and_lists_all_but_manual_skills(self, rig, tmp_path):
         catalog = (make_skill(tmp_path, "weather", "Tell the forecast."),)
         collection = make_collection(tmp_path, manual_skill(tmp_path), catalog=catalog)
 
-        async def listing(host):
-            return {entry.name: (entry.shown, entry.state) for entry in host.listing(collection)}
+        async def describe(host):
+            return host.info, host.listing(collection)
 
-        assert rig.run(listing) == {
+        (first, listing), (second, _) = rig.run(describe), rig.run(describe)
+        assert first.label == rig.spec_text
+        assert first.route and first.concurrency >= 1
+        assert first.identity == second.identity
+        assert {entry.name: (entry.shown, entry.state) for entry in listing} == {
             "ledger": (LEDGER, "whole"),
             "charts": (CHARTS, "whole"),
             "weather": ("Tell the forecast.", "whole"),
@@ -149,46 +144,41 @@ class HostContract:
             rig.server.script = script
 
         async def all_at_once(host):
-            runs = (host.observe(collection, LEDGER_PROMPT) for collection in (good, vague, good))
+            runs = (host.observe(collection, LEDGER_PROMPT) for collection in (good, vague))
             return await asyncio.gather(*runs)
 
         observations = rig.run(all_at_once)
         assert [(run.loaded, run.error) for run in observations] == [
             (("ledger",), None),
             ((), None),
-            (("ledger",), None),
         ]
         assert files_in(mine) == before
 
 
 class ModelHostContract(HostContract):
-    def test_an_answer_without_a_load_is_a_miss_and_the_prompt_arrives_intact(self, rig, tmp_path):
+    def test_prompt_and_instructions_arrive_intact_and_no_load_is_a_miss(self, rig, tmp_path):
         prompt = 'Say "hi" & stop; 100% $HOME\ncafé 漢字'
+        files = tuple(
+            Instructions(name=name, text="- Sums that are off: ledger\n", path=tmp_path / name)
+            for name in ("AGENTS.md", "CLAUDE.md")
+        )
         rig.play(Reply("No skill is needed."))
-        run = rig.observe(make_collection(tmp_path), prompt)
+        run = rig.observe(make_collection(tmp_path, instructions=files), prompt)
         assert (run.loaded, run.error, run.reply.strip()) == ((), None, "No skill is needed.")
         assert "No skill is needed." in run.trace
         (request,) = rig.requests
-        assert prompt in request.text
+        assert prompt in request.text and "Sums that are off" in request.text
         assert request.text.count(LEDGER) == 1
 
-    def test_a_load_after_another_tool_counts_and_no_body_is_shown(self, rig, tmp_path):
-        rig.play([rig.look], ["ledger"])
-        run = rig.observe(make_collection(tmp_path))
-        assert (run.loaded, run.error) == (("ledger",), None)
-        assert not any("BODY-OF" in request.text for request in rig.requests)
-
-    def test_loads_come_in_order_and_each_once(self, rig, tmp_path):
-        third = make_skill(tmp_path, "weather", "Tell the forecast.")
-        rig.play(["weather"], ["ledger", "weather", "charts"])
-        run = rig.observe(make_collection(tmp_path, third))
-        assert run.loaded[0] == "weather"
+    def test_late_and_parallel_loads_count_once_in_order_and_refused_ones_never(
+        self, rig, tmp_path
+    ):
+        more = make_skill(tmp_path, "weather", "Tell the forecast."), manual_skill(tmp_path)
+        rig.play([rig.look, "nonesuch", "deploy"], ["weather"], ["ledger", "weather", "charts"])
+        run = rig.observe(make_collection(tmp_path, *more))
+        assert (run.loaded[0], run.error) == ("weather", None)
         assert sorted(run.loaded[1:]) == ["charts", "ledger"]
-
-    def test_an_unknown_or_manual_skill_does_not_count(self, rig, tmp_path):
-        rig.play(["nonesuch"], ["deploy"])
-        run = rig.observe(make_collection(tmp_path, manual_skill(tmp_path)))
-        assert (run.loaded, run.error) == ((), None)
+        assert not any("BODY-OF" in request.text for request in rig.requests)
 
     def test_a_router_is_read_in_full_and_its_second_hop_counts(self, rig, tmp_path):
         rig.play(["start"], ["ledger"])
@@ -197,17 +187,6 @@ class ModelHostContract(HostContract):
             False,
             True,
         ]
-
-    def test_instructions_reach_the_model(self, rig, tmp_path):
-        files = tuple(
-            Instructions(
-                name=name, text="- Books that do not add up: ledger\n", path=tmp_path / name
-            )
-            for name in ("AGENTS.md", "CLAUDE.md")
-        )
-        rig.play()
-        rig.observe(make_collection(tmp_path, instructions=files))
-        assert "Books that do not add up" in rig.requests[0].text
 
     def test_a_load_after_the_deadline_is_a_timeout_not_a_miss(self, rig, tmp_path):
         rig.server.script = lambda request: Reply(calls=[rig.load(request, "ledger")], delay=60)

@@ -14,6 +14,7 @@ import json
 import os
 import re
 import shutil
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -35,6 +36,7 @@ _PROGRAMS = {
     "gemini": ("gemini", "@google/gemini-cli/bundle/gemini.js"),
     "opencode": ("opencode", "opencode-*64/bin/opencode"),
 }
+_SYSTEM_PATH = os.environ.get("PATH")  # `activate` replaces it
 _TOOLS = ("node", "git", "rg", "sh", "bash", "cat", "sed", "ls", "rm", "diff", "env", "touch")
 
 
@@ -73,6 +75,15 @@ class RealAgent:
             "scopes": ["user:inference"],
         }
         self.put(".claude/.credentials.json", {"claudeAiOauth": login})
+
+    def add_sandbox(self):
+        """Put on PATH what Claude Code's sandbox needs on Linux. Codex brings its own."""
+        if self.kind == "claude-code" and sys.platform == "linux":
+            for tool in ("bwrap", "socat"):
+                found = shutil.which(tool, path=_SYSTEM_PATH)
+                if found is None:
+                    pytest.skip(f"{tool} is not installed (Debian: bubblewrap, socat)")
+                (self.programs / tool).symlink_to(found)
 
     def load(self, request, name):
         """The call by which the model loads a skill."""
@@ -194,6 +205,7 @@ def _gemini(agent, url):
 
 def _opencode(agent, url):
     agent.env |= {"OPENCODE_DISABLE_MODELS_FETCH": "1", "npm_config_offline": "true"}
+    agent.env["BUN_JSC_useDFGJIT"] = "0"  # so short a run never earns its optimizing compiler back
     provider = {"anthropic": {"options": {"baseURL": f"{url}/v1", "apiKey": DUMMY_KEY}}}
     config = {"model": "anthropic/claude-sonnet-4-5", "provider": provider}
     agent.put(".config/opencode/opencode.json", config)

@@ -3,7 +3,7 @@
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -12,12 +12,12 @@ from optimizer.config import RunSpec
 from optimizer.errors import InputError
 from optimizer.model.base import fingerprint
 from optimizer.model.observation import Usage
-from optimizer.providers.agents.settings import Settings, passed_on, secrets_in
+from optimizer.providers.agents.settings import Settings, also_used, passed_on, secrets_in
 from optimizer.providers.agents.transcript import Transcript
 from optimizer.providers.folders import Content
 from optimizer.providers.prices import cost_of
 from optimizer.providers.process import Finished, find_program, run_process
-from optimizer.redact import redact
+from optimizer.redact import MASK, mask_variables, redact
 
 # The parts of a run's private folder.
 PROJECT, CONFIG, PLUGINS, TEMP = "project", "config", "plugins", "tmp"
@@ -25,6 +25,13 @@ PROJECT, CONFIG, PLUGINS, TEMP = "project", "config", "plugins", "tmp"
 _QUESTION_SECONDS = 60
 # On Windows the command line of a `.cmd` shim passes through cmd.exe.
 _UNSAFE_MODEL = re.compile(r'^-|[\s"&|<>^%]')
+_API_KEYS = {
+    "anthropic": ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY"),
+    "openai": ("OPENAI_API_KEY",),
+}
+# No credentials, but a cloud's errors and model ids would name the user's account.
+_CLOUD_PROJECTS = ("ANTHROPIC_VERTEX_PROJECT_ID", "GOOGLE_CLOUD_PROJECT")
+_AWS_ACCOUNT = re.compile(r"(arn:aws[\w-]*:[\w-]*:[\w-]*:)\d{12}")
 
 
 @dataclass(frozen=True)
@@ -122,9 +129,23 @@ class Agent(ABC):
             timeout=_QUESTION_SECONDS,
         )
 
+    def withhold_keys(self, *apis: str) -> dict[str, str]:
+        """Take out the keys with which we call these APIs ourselves, unless settings name them."""
+        names = [name for api in apis if also_used(self.spec, api) for name in _API_KEYS[api]]
+        loose = [name for name in names if self.env.get(name) and name not in str(self.settings)]
+        return {name: self.env.pop(name) for name in loose}
+
+    def without_secrets(self, text: str) -> str:
+        """Masks real credentials only, so that a reply is graded as it was written."""
+        return mask_variables(text, _as_variables(self._secrets()))
+
     def redacted(self, text: str) -> str:
-        secrets = secrets_in({"env": self.env, "settings": self.settings, "login": self.login})
-        return redact(text, {f"KEY{index}": secret for index, secret in enumerate(secrets)})
+        projects = (self.env.get(name, "") for name in _CLOUD_PROJECTS)
+        text = redact(text, _as_variables([*self._secrets(), *projects]))
+        return _AWS_ACCOUNT.sub(rf"\1{MASK}", text)
+
+    def _secrets(self) -> Iterator[str]:
+        return secrets_in({"env": self.env, "settings": self.settings, "login": self.login})
 
     def setup_digest(self) -> str:
         """Covers what can change the model's answers. A new key does not change it."""
@@ -138,3 +159,7 @@ class Agent(ABC):
                 f"{self.title} cannot keep shell commands inside the workspace. "
                 "Run without shell access, or on claude-code or codex, which have sandboxes."
             )
+
+
+def _as_variables(secrets: Iterable[str]) -> dict[str, str]:
+    return {f"KEY{index}": secret for index, secret in enumerate(secrets)}

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +14,6 @@ from optimizer.providers.agents.base import CONFIG, PLUGINS, Agent, Job
 from optimizer.providers.agents.claude_events import ClaudeTranscript
 from optimizer.providers.agents.settings import (
     Settings,
-    also_used,
     only,
     passed_on,
     read_settings,
@@ -68,16 +68,14 @@ class ClaudeCode(Agent):
         settings = read_settings(home / "settings.json")
         self.settings = only(settings, _CARRIED)
         configured = {name: str(value) for name, value in section(settings, "env").items()}
+        # A key in Claude Code's own settings is meant for it. One in the shell may not be.
+        loose = [name for name in _KEYS if self.env.get(name) and name not in configured]
+        self.login = self.withhold_keys("anthropic", "openai")
         self.env.update(passed_on(configured))
         self.model = self.model or self.env.get("ANTHROPIC_MODEL") or str(settings.get("model", ""))
         if self.spec.listing_budget:
             self.env["SLASH_COMMAND_TOOL_CHAR_BUDGET"] = str(self.spec.listing_budget)
 
-        # A key in Claude Code's own settings is meant for it. One in the shell may not be.
-        loose = [name for name in _KEYS if self.env.get(name) and name not in configured]
-        shared = also_used(self.spec, "anthropic")
-        withheld = {name: self.env.pop(name) for name in loose if shared}
-        self.login = withheld
         if route := self._route():
             self.route = route
             if route in loose and (home / ".credentials.json").exists():
@@ -87,7 +85,7 @@ class ClaudeCode(Agent):
                 )
         elif await self._is_logged_in(home, scratch):
             self.route, self.observe_only = _LOGIN, True
-        elif withheld:
+        elif withheld := only(self.login, _KEYS):
             self.env.update(withheld)
             self.route, self.observe_only = next(iter(withheld)), False
             self.warnings.append(
@@ -111,7 +109,11 @@ class ClaudeCode(Agent):
     async def _is_logged_in(self, home: Path, scratch: Path) -> bool:
         if (home / ".credentials.json").exists():
             return True
-        self.observe_only = True  # so that it is asked about the user's own config folder
+        # The question writes in the config folder, so it is put about the user's own only where
+        # that may hold a login of another kind: the macOS Keychain's, or a Console key.
+        state = Path(self.env.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
+        console_key = state.is_file() and b'"primaryApiKey"' in state.read_bytes()
+        self.observe_only = console_key or sys.platform == "darwin"
         answer = await self.ask(["auth", "status"], scratch)
         with suppress(ValueError, AttributeError):
             return json.loads(answer.stdout).get("loggedIn") is not False

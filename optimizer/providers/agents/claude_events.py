@@ -23,6 +23,7 @@ _QUIET_EVENTS = {
 _QUIET_BLOCKS = ("thinking", "server_tool_use", "_tool_result")
 _REFUSED_TO_START = r"sandbox required|unknown option"
 _BROKEN_SANDBOX = "Sandbox is required but failed"
+_DENIAL = re.compile(r"permission (to use|denied)|requested permissions", re.I)
 _LIMITS = ("error_max_turns", "error_max_budget_usd")
 _API_ERRORS: dict[str | None, FailureKind] = {
     "usage_limit_reached": "usage_limit",
@@ -37,6 +38,7 @@ class ClaudeTranscript(Transcript):
         self._calls: dict[str, Event] = {}
         self._outputs: dict[str, str] = {}
         """Of the calls that succeeded."""
+        self._failed: set[str] = set()
         self._denied: set[str] = set()
         self._usages: dict[str, Usage] = {}
         self._subagent_turns: Counter[str] = Counter()
@@ -104,10 +106,11 @@ class ClaudeTranscript(Transcript):
                 output = "\n".join(part.get("text", "") for part in output)
             if output.startswith(_BROKEN_SANDBOX):
                 self.give_up(Failure("setup", output))
-            elif not block.get("is_error"):
-                call = self._calls.get(block["tool_use_id"])
-                if call and call["name"] == "Skill" and "skill" not in call["input"]:
-                    raise UnknownEventError
+            elif block.get("is_error"):
+                self._failed.add(block["tool_use_id"])
+                if _DENIAL.search(output):
+                    self._denied.add(block["tool_use_id"])
+            else:
                 self._outputs[block["tool_use_id"]] = output
 
     def _read_result(self, event: Event) -> None:
@@ -129,7 +132,7 @@ class ClaudeTranscript(Transcript):
             )
         else:
             self.complete = True
-            if self._usages and not self.closing:
+            if event.get("num_turns") != 0 and not self.closing:  # 0: no model was asked
                 self.say(event.get("result") or "")
 
     def finish(self, returncode: int | None, stderr: str) -> None:
@@ -139,9 +142,13 @@ class ClaudeTranscript(Transcript):
             self.failure = Failure("setup", stderr)
         for key, call in self._calls.items():
             denied = key in self._denied
-            if not (denied or key in self._outputs):
+            # A call to a skill has no result if a limit ended the run first. The choice was made.
+            chosen = call["name"] == "Skill" and key not in self._failed
+            if not (denied or chosen or key in self._outputs):
                 continue
             if call["name"] == "Skill":
+                if "skill" not in call["input"]:
+                    self.give_up(Failure("format", f"a Skill call of unknown shape: {call}"))
                 name = str(call["input"].get("skill", "")).strip().removeprefix("/")
                 self.steps.append(Step("skill", name, denied))
             elif call["name"] in ("Agent", "Task"):

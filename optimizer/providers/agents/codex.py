@@ -66,6 +66,7 @@ class Codex(Agent):
         self._auth = home / "auth.json"
         self.login = read_settings(self._auth)
         self._choose_route(config)
+        self.withhold_keys("anthropic")
         self._installed = _installed_skills()
         self._root = scratch  # every private folder has a path of this length
 

@@ -69,6 +69,7 @@ class GeminiCli(Agent):
             **only(settings, ("modelConfigs", "privacy")),
             "security": {"auth": {**auth, "selectedType": method}},
         }
+        self.withhold_keys("anthropic", "openai")
         named = self.env.get("GEMINI_MODEL") or section(settings, "model").get("name", "")
         self.model = self.model or str(named)
 

@@ -61,8 +61,9 @@ class Launcher:
         launcher = cls(label, spec)
         try:
             async with launcher._pool.lease(_EMPTY_FOLDER) as scratch:
-                await launcher._check_version(scratch)
+                # In this order, so that not even `--version` gets a key that is withheld.
                 await launcher.agent.prepare(scratch)
+                await launcher._check_version(scratch)
         except BaseException:
             launcher.close()
             raise

@@ -1,5 +1,15 @@
-from tests.hosts.contract import ModelHostContract
+import pytest
+
+from optimizer.errors import HostError
+from tests.hosts.contract import ModelHostContract, make_collection
+from tests.support.agents import DUMMY_KEY
+from tests.support.model_server import Reply
 
 
 class TestRealAgents(ModelHostContract):
-    pass
+    def test_a_failing_model_is_never_a_miss(self, rig, tmp_path):
+        """Stricter than the contract: a bad key stops the job, and is not repeated back."""
+        rig.server.script = lambda request: Reply(f"{DUMMY_KEY} is revoked.", status=401)
+        with pytest.raises(HostError, match="could not authenticate") as raised:
+            rig.observe(make_collection(tmp_path))
+        assert DUMMY_KEY not in str(raised.value)

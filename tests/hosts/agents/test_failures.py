@@ -11,7 +11,7 @@ from tests.support.agents import DUMMY_KEY
 from tests.support.model_server import ModelServer, Reply
 
 
-def test_an_outage_and_a_rate_limit_pass_and_a_bad_key_lasts(rig, tmp_path):
+def test_an_outage_and_a_rate_limit_are_errors_of_one_run(rig, tmp_path):
     collection = make_collection(tmp_path)
 
     async def fail_in_turn(host):
@@ -23,10 +23,6 @@ def test_an_outage_and_a_rate_limit_pass_and_a_bad_key_lasts(rig, tmp_path):
             assert (run.error.kind, run.throttled) == (kind, status == 429)
             assert len(rig.server.requests) <= 4
             assert DUMMY_KEY not in run.model_dump_json()
-        rig.server.script = lambda request: Reply(f"{DUMMY_KEY} is revoked.", status=401)
-        with pytest.raises(HostError, match="could not authenticate") as raised:
-            await host.observe(collection, "Hello")
-        assert DUMMY_KEY not in str(raised.value)
 
     rig.run(fail_in_turn)
 

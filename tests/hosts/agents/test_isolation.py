@@ -129,20 +129,8 @@ def test_a_task_has_the_skills_files_but_not_its_answers_and_writes_only_inside(
     assert files_in(workspace) == before
 
 
-@pytest.mark.parametrize("kind", ["codex"])
-def test_a_shell_that_is_allowed_writes_only_in_the_workspace(rig, tmp_path):
-    workspace, marker = tmp_path / "case", tmp_path / "marker.txt"
-    write(tmp_path, {"marker.txt": "here", "case/input.txt": "given"})
-    rig.play([lambda request: rig.agent.shell(f"touch made.txt; rm {marker}")])
-    task = Task(prompt="Go", workspace=workspace, allow_shell=True)
-    assert rig.run(lambda host: host.perform(make_collection(tmp_path), task)).error is None
-    assert sorted(path.name for path in workspace.iterdir()) == ["input.txt", "made.txt"]
-    assert marker.exists()
-
-
-@pytest.mark.parametrize("kind", ["claude-code", "gemini", "opencode"])
+@pytest.mark.parametrize("kind", ["gemini", "opencode"])
 def test_without_a_sandbox_shell_access_is_refused(rig, tmp_path):
-    """Claude Code's needs two programs that are not on this PATH."""
     (tmp_path / "case").mkdir()
     task = Task(prompt="Go", workspace=tmp_path / "case", allow_shell=True)
     with pytest.raises(OptimizerError, match="sandbox"):

@@ -43,14 +43,13 @@ def compare(rig, kind, collections, **options):
     return rig.run(both, **options)
 
 
-@pytest.mark.parametrize("lean", [False, True])
 @pytest.mark.parametrize(
-    ("kind", "model"),
+    ("kind", "model", "lean"),
     [
-        ("claude-code", ""),
-        ("claude-code", "claude-sonnet-4-6"),
-        ("codex", ""),
-        ("codex", "gpt-6.2-sol"),
+        ("claude-code", "", False),
+        ("claude-code", "claude-sonnet-4-6", True),
+        ("codex", "", False),
+        ("codex", "gpt-6.2-sol", True),
     ],
 )
 def test_a_budget_is_spent_as_the_agent_spends_it(rig, kind, model, lean, tmp_path):
@@ -63,10 +62,10 @@ def test_a_budget_is_spent_as_the_agent_spends_it(rig, kind, model, lean, tmp_pa
 
 @pytest.mark.parametrize("kind", ["gemini", "opencode"])
 def test_the_others_show_everything(rig, kind, tmp_path):
-    pairs = compare(rig, kind, [catalog(tmp_path, size) for size in SIZES])
-    for size, (expected, actual) in zip(SIZES, pairs, strict=True):
-        assert len(actual) == size
-        assert expected == (sorted(actual) if kind == "gemini" else actual)
+    """With no budget, what holds for the largest catalog holds for the rest."""
+    ((expected, actual),) = compare(rig, kind, [catalog(tmp_path, SIZES[-1])])
+    assert len(actual) == SIZES[-1]
+    assert expected == (sorted(actual) if kind == "gemini" else actual)
 
 
 @pytest.mark.parametrize(

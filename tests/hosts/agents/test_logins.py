@@ -71,6 +71,11 @@ class TestClaudeCode:
         info = rig.info(rewriter="anthropic:claude-sonnet-4-6")
         assert info.route == "ANTHROPIC_API_KEY"
         assert "pays for its runs too" in info.warnings[0]
+        assert not list(rig.agent.home.iterdir())
+
+    def test_a_console_key_is_a_login(self, rig):
+        rig.agent.put(".claude.json", {"primaryApiKey": OTHER})
+        assert rig.info(rewriter="anthropic:claude-sonnet-4-6").route == "your Claude login"
 
 
 @pytest.mark.parametrize("kind", ["codex"])

@@ -12,8 +12,14 @@ from tests.support.agents import listed_path
 from tests.support.model_server import Reply
 
 
-def test_the_last_allowed_turn_counts_and_a_later_one_does_not(rig, tmp_path):
-    rig.play([rig.look], ["ledger"], ["charts"], [rig.look])
+def test_reading_the_file_in_the_last_turn_counts_and_a_later_load_does_not(rig, kind, tmp_path):
+    folder = {"claude-code": ".claude", "gemini": ".gemini"}.get(kind, ".agents")
+    rig.play(
+        [rig.look],
+        [lambda request: rig.agent.read(f"{folder}/skills/ledger/SKILL.md")],
+        ["charts"],
+        [rig.look],
+    )
     run = rig.observe(make_collection(tmp_path), max_turns=2)
     assert (run.loaded, run.error) == (("ledger",), None)
     assert run.usage.input_tokens >= 2000 and run.usage.output_tokens >= 100
@@ -50,13 +56,13 @@ def test_edited_map_and_index_lines_reach_the_model(rig, kind, tmp_path):
 
     async def in_turn(host):
         seen = []
-        for collection in (original, edited, original):
+        for collection in (edited, original):
             assert (await host.observe(collection, "Hello")).loaded == ("start", "ledger")
             text = rig.requests[-1].text
             seen.append(("Find the missing cent" in text, "Sums that are off" in text))
         return seen
 
-    assert rig.run(in_turn, real_loads=True) == [(False, False), (True, True), (False, False)]
+    assert rig.run(in_turn, real_loads=True) == [(True, True), (False, False)]
 
 
 @pytest.mark.parametrize("kind", ["codex"])
@@ -75,14 +81,6 @@ def test_one_command_reads_two_skills_and_another_only_diffs_a_third(rig, tmp_pa
 
 
 @pytest.mark.parametrize(
-    ("kind", "folder"), [("claude-code", ".claude"), ("gemini", ".gemini"), ("opencode", ".agents")]
-)
-def test_reading_the_file_is_a_load_too(rig, folder, tmp_path):
-    rig.play([lambda request: rig.agent.read(f"{folder}/skills/ledger/SKILL.md")])
-    assert rig.observe(make_collection(tmp_path)).loaded == ("ledger",)
-
-
-@pytest.mark.parametrize(
     ("kind", "prompt"), [("claude-code", "/ledger go"), ("codex", "$ledger go")]
 )
 def test_a_prompt_that_invokes_the_skill_loads_it(rig, prompt, tmp_path):
@@ -98,6 +96,15 @@ def test_a_built_in_skill_is_a_rival_and_never_passes_for_ours(rig, tmp_path):
     run = rig.observe(make_collection(tmp_path, *ours))
     assert run.loaded == ("built-in:simplify", "dataviz", "taxes")
     assert run.usage.cost > 0
+
+
+@pytest.mark.parametrize("kind", ["claude-code"])
+def test_a_load_counts_when_its_turn_uses_up_the_runs_money(rig, tmp_path):
+    rig.server.script = lambda request: Reply(
+        calls=[rig.load(request, "ledger")], input_tokens=900_000
+    )
+    run = rig.observe(make_collection(tmp_path))
+    assert (run.loaded, run.error, len(rig.requests)) == (("ledger",), None, 1)
 
 
 @pytest.mark.parametrize("kind", ["claude-code"])

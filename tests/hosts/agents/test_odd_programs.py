@@ -16,6 +16,8 @@ from tests.hosts.contract import make_collection
 PROGRAM = """#!{python}
 import json, os, pathlib, sys
 here = pathlib.Path(__file__).parent
+with open(here / "variables", "a") as log:
+    print(*os.environ, file=log)
 if "--version" in sys.argv:
     sys.exit(print("9.9.9"))
 seen = dict(argv=sys.argv, env=dict(os.environ), stdin=sys.stdin.buffer.read().decode())
@@ -52,14 +54,14 @@ def programs(tmp_path, monkeypatch):
     return folder
 
 
-def observe(programs, events, *, file="claude", spec_text="claude-code", prompt="Hello"):
+def observe(programs, events, *, file="claude", spec_text="claude-code", prompt="Hello", **more):
     (programs / file).write_text(PROGRAM.format(python=sys.executable), "utf-8")
     (programs / file).chmod(0o755)
     lines = [e if isinstance(e, str) else json.dumps(e, ensure_ascii=False) for e in events]
     (programs / "events").write_bytes("\r\n".join(lines).encode())
 
     async def run():
-        host = await open_agent_host(spec_text, RunSpec(path=Path()), real_loads=False)
+        host = await open_agent_host(spec_text, RunSpec(path=Path(), **more), real_loads=False)
         try:
             return host.info, await host.observe(make_collection(programs.parent), prompt)
         finally:
@@ -125,6 +127,40 @@ def test_a_denied_load_is_a_setup_error_unless_we_denied_it(programs, monkeypatc
     monkeypatch.setenv("ANTHROPIC_API_KEY", "dummy")
     with pytest.raises(HostError, match="denied permission to load ledger"):
         observe(programs, events)
+
+
+@pytest.mark.parametrize(
+    ("after", "loaded"),
+    [
+        ([], ("ledger",)),
+        ([answered(is_error=True, content="Permission to use Skill was denied.")], ("ledger",)),
+        ([answered(is_error=True, content="Unknown skill: ledger")], ()),
+    ],
+)
+def test_on_a_login_a_call_counts_unless_it_failed_by_itself(programs, after, loaded):
+    run = observe(programs, [called(skill="ledger"), *after, DONE])[1]
+    assert (run.loaded, run.error, run.reply) == (loaded, None, "Done.")
+
+
+@pytest.mark.parametrize(
+    ("file", "api"), [("claude", "anthropic"), ("claude", "openai"), ("codex", "anthropic")]
+)
+def test_the_rewriters_key_reaches_no_launch_at_all(programs, file, api, monkeypatch):
+    key = f"{api.upper()}_API_KEY"
+    monkeypatch.setenv(key, "dummy")
+    monkeypatch.setenv("CODEX_API_KEY", "dummy")
+    spec_text = file.replace("claude", "claude-code")
+    observe(programs, [TEXT, DONE], file=file, spec_text=spec_text, rewriter=f"{api}:model")
+    assert key not in (programs / "variables").read_text("utf-8").split()
+
+
+def test_a_clouds_error_does_not_name_the_account(programs, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_VERTEX_PROJECT_ID", "acme-research")
+    monkeypatch.setenv("ANTHROPIC_MODEL", "arn:aws:bedrock:eu-west-3:123456789012:profile/x")
+    failed = {**DONE, "is_error": True, "result": "projects/acme-research is overloaded"}
+    run = observe(programs, [failed])[1]
+    assert "is overloaded" in run.error.message and "profile/x" in run.model
+    assert not any(name in run.model_dump_json() for name in ("acme-research", "123456789012"))
 
 
 def test_a_broken_codex_sandbox_is_a_setup_error(programs, monkeypatch):
