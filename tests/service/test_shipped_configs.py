@@ -1,4 +1,4 @@
-"""The workflows, the systemd unit and the example jobs files."""
+"""The workflows and the example jobs files."""
 
 import os
 import shutil
