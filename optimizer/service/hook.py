@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from optimizer.errors import InputError
-from optimizer.providers.process import run_process
+from optimizer.providers.process import find_program, run_process
+from optimizer.redact import redact
 from optimizer.service.job_file import Job
 from optimizer.service.logs import log
 from optimizer.service.proposals import folder_of, open_proposals
@@ -41,8 +42,9 @@ def announce_failure(hold: Hold, job: Job, folder: Path, exit_code: int) -> None
 
 def _run_hook(job: Job, event: Literal["proposal", "failure"], folder: Path) -> str | None:
     program, *arguments = job.hook or ()
-    if Path(program).name != program:
-        program = str(job.base / program)
+    if Path(program).name != program or not find_program(program):
+        program = str(job.locate(program))
+    arguments = [str(job.locate(word)) if word.startswith("~/") else word for word in arguments]
     env = {**os.environ, "OPTIMIZE_DESCRIPTION_EVENT": event, "OPTIMIZE_DESCRIPTION_JOB": job.name}
     argv = [program, *arguments, str(folder)]
     try:
@@ -56,6 +58,8 @@ def _run_hook(job: Job, event: Literal["proposal", "failure"], folder: Path) -> 
             log("hook_ran", job=job.name, on=event, folder=folder)
             return None
         how = "timed out" if done.timed_out else f"exited with {done.returncode}"
-        problem = f"The hook {how}. {done.stderr.strip()[-_QUOTED_CHARS:]}".strip()
+        # Masked before it is cut, since the rest of a secret would not be recognised.
+        said = redact(done.stderr.strip() or done.stdout.strip())[-_QUOTED_CHARS:]
+        problem = f"The hook {how}. {said}".strip()
     log("hook_failed", logging.ERROR, job=job.name, on=event, message=problem)
     return problem

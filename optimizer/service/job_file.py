@@ -1,5 +1,6 @@
 """Read a TOML file of jobs. All of it is checked before any job runs."""
 
+import os
 import re
 import shlex
 from collections.abc import Iterable, Mapping
@@ -22,6 +23,9 @@ _Model = TypeVar("_Model", bound=BaseModel)
 
 _OTHER_COMMANDS = ("fail_under", "baseline", "compare_clean", "description", "gate")
 _COMMAND_LINE_ONLY = ("json", "yes")  # harmless in a table that was copied from a config file
+_PLACES = {"path", "queries", "catalog", "catalogs", "router", "routers", "workspace", "cases"}
+_PLACES |= {"local_model", "cwd", "out", "outbox"}
+_SHELL_OPERATORS = {"|", "||", "&&", ";", "&", ">", ">>", "<", "2>&1"}
 
 
 class Settings(Frozen):
@@ -65,7 +69,8 @@ class JobKeys(Frozen):
                 f"{schedule!r} is not a cron line that ever fires; write minute, hour, day, month "
                 'and weekday, as in "0 3 * * 1"'
             ) from None
-        return schedule
+        # croniter reads a range of one value, such as 3-3, as every value.
+        return re.sub(r"\b(\w+)-\1\b(/\d+)?", r"\1", schedule)
 
     @field_validator("timezone")
     @classmethod
@@ -98,8 +103,13 @@ class JobKeys(Frozen):
     @classmethod
     def _words(cls, hook: object) -> object:
         words = shlex.split(hook) if isinstance(hook, str) else hook
-        if not isinstance(words, list) or not words:
+        if not isinstance(words, list) or not words or not words[0]:
             raise ValueError("write a command line, or a list of its words")
+        if isinstance(hook, str) and (operators := _SHELL_OPERATORS.intersection(words)):
+            raise ValueError(
+                f"it runs without a shell, so {min(operators)} would do nothing; "
+                "put the line in a script, which gets the folder as $1"
+            )
         return tuple(words)
 
 
@@ -117,6 +127,10 @@ class Job(JobKeys):
     @property
     def outbox_folder(self) -> Path:
         return self.base / self.outbox
+
+    def locate(self, path: str) -> Path:
+        # Unlike Path.expanduser, this leaves a name such as `~draft` alone.
+        return self.base / os.path.expanduser(path)  # noqa: PTH111
 
     def next_tick(self, after: datetime) -> datetime | None:
         if self.schedule is None:
@@ -153,8 +167,6 @@ def read_job_file(path: Path, state: str | None = None) -> JobFile:
         raise InputError(f"{path}: defaults should be a table; start it with a [defaults] line.")
     if "state" in top:
         defaults = {"state": top.pop("state"), **defaults}
-    if misplaced := top.keys() & {*JobKeys.model_fields, *RunSpec.model_fields}:
-        raise InputError(f"{path}: {min(misplaced)} belongs under [[job]] or [defaults].")
     settings = _validate(Settings, top, str(path))
 
     base = path.resolve().parent
@@ -164,7 +176,10 @@ def read_job_file(path: Path, state: str | None = None) -> JobFile:
     for number, table in enumerate(tables, 1):
         where = f"{path}: job {table.get('name', number)!r}"
         try:
-            job = _build_job(shared | _read_table(table, base, where), base, where)
+            own = _read_table(table, base, where)
+            if "ref" in own and "git" not in shared | own:
+                raise InputError(f"{where}: ref needs git, the repository's URL.")
+            job = _build_job(shared | own, base, where)
             if jobs.setdefault(job.name, job) is not job:
                 raise InputError(f"{where}: name is used twice. Give each job its own.")
         except InputError as problem:
@@ -185,8 +200,19 @@ def _read_table(table: Mapping[str, Any], base: Path, where: str) -> dict[str, A
     values = _normalised(table, where)
     if misplaced := values.keys() & Settings.model_fields.keys():
         raise InputError(f"{where}: {min(misplaced)} belongs at the very top of the file.")
+    for key in sorted(values.keys() & _PLACES):
+        # Not quoted, since it may hold a password.
+        if re.search(r"\w\w://|^\w+@[\w.-]+:", str(values[key])):
+            raise InputError(
+                f"{where}: {key} takes a path, not a URL. A repository's URL goes in git, and "
+                "path then starts at its root."
+            )
     extra_keys = (*JobKeys.model_fields, *_COMMAND_LINE_ONLY)
-    fields = read_values(values, base=base, where=where, extra_keys=extra_keys)
+    try:
+        fields = read_values(values, base=base, where=where, extra_keys=extra_keys)
+    except InputError as problem:
+        also = f" A job also takes {', '.join(JobKeys.model_fields)}."
+        raise InputError(f"{problem}{also if '--help' in str(problem) else ''}") from None
     if "cwd" not in values:
         del fields["cwd"]  # or a job's would hide that of the defaults
     return {key: value for key, value in fields.items() if key not in _COMMAND_LINE_ONLY}
@@ -197,8 +223,6 @@ def _build_job(values: dict[str, Any], base: Path, where: str) -> Job:
     keys = _validate(JobKeys, own, where)
     if keys.git:
         values.setdefault("path", base)
-    elif "ref" in own:
-        raise InputError(f"{where}: ref needs git, the repository's URL.")
     spec = build_spec(values, base=base, where=where)
     if keys.git and not spec.path.is_relative_to(base):
         raise InputError(f"{where}: path should be relative, and inside the repository.")
@@ -211,6 +235,8 @@ def _build_job(values: dict[str, Any], base: Path, where: str) -> Job:
             "Set max_runs or max_cost."
         )
     outbox = read_values({"out": keys.outbox}, base=base, where=f"{where}: outbox")["out"]
+    if spec.out and spec.out.is_relative_to(outbox) and outbox != base:
+        raise InputError(f"{where}: out is in the outbox, which is for proposals alone. Move it.")
     return Job.model_validate(own | {"outbox": str(outbox), "spec": spec, "base": base})
 
 
@@ -238,11 +264,14 @@ def _validate(model: type[_Model], values: Mapping[str, Any], where: str) -> _Mo
         return model.model_validate(values)
     except ValidationError as error:
         first = error.errors()[0]
-        key = first["loc"][0]
+        key = str(first["loc"][0])
         if first["type"] == "missing":
             raise InputError(f"{where}: {key} is missing.") from None
         if first["type"] == "extra_forbidden":
             known = ", ".join(["state", *model.model_fields])
-            raise InputError(f"{where}: unknown key {key!r}. The top takes {known}.") from None
+            raise InputError(
+                f"{where}: unknown key {key!r}. The top takes {known}; "
+                "anything else belongs under [[job]] or [defaults]."
+            ) from None
         cause = first["msg"].removeprefix("Value error, ").removeprefix("Input ")
         raise InputError(f"{where}: {key}: {cause}.") from None

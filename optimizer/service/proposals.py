@@ -31,11 +31,11 @@ def review(hold: Hold, job: Job, collection: Collection) -> None:
         if any(_is_applied(edit, collection) for edit in proposal.edits):
             # The new texts were measured as a candidate; checking them again takes new runs.
             hold.remember(settled=None, fresh_token=proposal.id + hold.run.id)
-            _close(hold.database, job, proposal, "applied", "its text is in the files")
+            _close_in_turn(hold, job, proposal, "applied", "its text is in the files")
         elif _bases(proposal.edits, collection) != proposal.bases:
             if hold.memory().settled:  # tune again even if the files are put back
                 hold.remember(settled=f"until {proposal.id} went stale")
-            _close(hold.database, job, proposal, "withdrawn", "its files have changed")
+            _close_in_turn(hold, job, proposal, "withdrawn", "its files have changed")
 
 
 def deliver(hold: Hold, job: Job, collection: Collection, result: Result) -> str:
@@ -46,7 +46,7 @@ def deliver(hold: Hold, job: Job, collection: Collection, result: Result) -> str
         # A later attempt faces a stricter test, so failing it is no evidence against the first.
         if older.id != proposal_id and result.verdict != "inconclusive":
             why = "a newer proposal replaces it" if result.edits else "it no longer leads"
-            _close(hold.database, job, older, "withdrawn", why)
+            _close_in_turn(hold, job, older, "withdrawn", why)
     if not result.edits:
         return ""
     known = {found.id: found for found in proposals_of(hold.database, job.name)}.get(proposal_id)
@@ -100,6 +100,13 @@ def folder_of(job: Job, proposal: Proposal) -> Path:
     """Where it is for this worker, whose outbox may have another path than the deliverer's."""
     here = job.outbox_folder / Path(proposal.folder).name
     return here if here.exists() else Path(proposal.folder)
+
+
+def _close_in_turn(
+    hold: Hold, job: Job, proposal: Proposal, status: ProposalStatus, why: str
+) -> None:
+    hold.note(f"The proposal {Path(proposal.folder).name} is {status}: {why}.")
+    _close(hold.database, job, proposal, status, why)
 
 
 def _close(

@@ -1,6 +1,8 @@
 """Run jobs on their schedules. DBOS supplies the cron, the queue and the recovery."""
 
 import logging
+import os
+import threading
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -15,6 +17,7 @@ from optimizer.model.job import UNFINISHED
 from optimizer.service.hook import TIMEOUT_SECONDS as HOOK_SECONDS
 from optimizer.service.job_file import Job
 from optimizer.service.logs import log
+from optimizer.service.sources import missing_path
 from optimizer.service.worker import BEAT_SECONDS, Worker
 from optimizer.store import workers
 from optimizer.store.database import Database, StoreError
@@ -42,10 +45,20 @@ def serve(worker: Worker) -> None:
         )
     for name in sorted(file.jobs.keys() - {job.name for job in scheduled}):
         log("job_unscheduled", logging.WARNING, job=name)
+    for job in scheduled:  # or a slip of the finger would only show at the first tick
+        if not job.git and (problem := missing_path(job.spec)):
+            log("job_not_ready", logging.WARNING, job=job.name, message=problem)
+
+    in_hand: list[str] = []
+    finished = threading.Event()
 
     @DBOS.step(name="turn")
     def turn(name: str, due: float) -> float | None:
-        return _take_turn(worker, name, datetime.fromtimestamp(due, UTC))
+        in_hand.append(name)
+        try:
+            return _take_turn(worker, name, datetime.fromtimestamp(due, UTC))
+        finally:
+            in_hand.remove(name)
 
     @DBOS.workflow(name="work", max_recovery_attempts=_MOST_RECOVERIES)
     def work(name: str, due: float) -> None:
@@ -104,11 +117,26 @@ def serve(worker: Worker) -> None:
                 "the user must be allowed to create the schema `dbos`."
             ) from None
         log("serving", worker=worker.id, jobs=len(scheduled), state=worker.store.database.name)
+        threading.Thread(
+            target=_exit_if_cut_off, args=(worker, in_hand, finished), daemon=True
+        ).start()
         _keep_watch(worker)
     finally:
         worker.stopping.set()
         DBOS.destroy(destroy_registry=True, workflow_completion_timeout_sec=HOOK_SECONDS)
+        finished.set()
     log("stopped", worker=worker.id)
+
+
+def _exit_if_cut_off(worker: Worker, in_hand: list[str], finished: threading.Event) -> None:
+    """DBOS waits for its database for ever, even when told to stop. Others take the jobs over."""
+    while not finished.wait(BEAT_SECONDS):
+        if worker.stopping.is_set() and not in_hand:
+            try:
+                worker.store.database.run(lambda connection: connection.exec_driver_sql("SELECT 1"))
+            except StoreError as outage:
+                log("stopped", logging.WARNING, worker=worker.id, message=outage)
+                os._exit(0)
 
 
 def _take_turn(worker: Worker, name: str, due: datetime) -> float | None:

@@ -27,10 +27,9 @@ class Source(NamedTuple):
 @asynccontextmanager
 async def open_source(job: Job) -> AsyncIterator[Source]:
     if job.git is None:
-        yield Source(job.spec)
+        yield Source(_present(job.spec))
         return
-    beside = job.base / job.git
-    url = str(beside) if ":" not in job.git else job.git
+    url = job.git if ":" in job.git else str(job.locate(job.git))
     with tempfile.TemporaryDirectory(prefix="optimize-description-") as folder:
         # A skill at a repository's root takes its folder's name, which must not vary.
         checkout = Path(folder).resolve() / _repository_name(job.git)
@@ -39,7 +38,23 @@ async def open_source(job: Job) -> AsyncIterator[Source]:
         await _git(job, checkout, "fetch", "--quiet", "--depth=1", "--no-tags", "--", url, job.ref)
         await _git(job, checkout, "-c", "core.autocrlf=false", "checkout", "--quiet", "FETCH_HEAD")
         commit = await _git(job, checkout, "rev-parse", "HEAD")
-        yield Source(_moved_into(checkout, job), commit.strip())
+        yield Source(_present(_moved_into(checkout, job)), commit.strip())
+
+
+def missing_path(spec: RunSpec) -> str | None:
+    """A message that names the first key whose file or folder is not there."""
+    for key in ("path", "queries", "catalogs", "routers", "workspace", "cases"):
+        value = getattr(spec, key) or ()
+        for place in value if isinstance(value, tuple) else (value,):
+            if place.is_absolute() and not place.exists():  # a relative one is a keyword
+                return f"{key}: {place} does not exist. Paths start at the jobs file's folder."
+    return None
+
+
+def _present(spec: RunSpec) -> RunSpec:
+    if problem := missing_path(spec):
+        raise InputError(problem)
+    return spec
 
 
 def _repository_name(url: str) -> str:

@@ -78,7 +78,8 @@ class Turn:
             return
         finding = await canary.run_canary(meter, watch, size, spec.error_rate)
         if finding.drift:
-            hold.record(drift=True, notes=(finding.drift,))
+            hold.record(drift=True)
+            hold.note(finding.drift)
             hold.remember(settled=None, watch=None, fresh_token=f"drift {hold.run.id}")
             log("drift_confirmed", logging.WARNING, job=self._job.name, message=finding.drift)
         else:

@@ -117,7 +117,7 @@ class Worker:
 def open_worker(file: JobFile) -> Iterator[Worker]:
     """A worker that shows others that it is alive, for as long as it is open."""
     with closing(Store.open(file.state)) as store:
-        worker = Worker(uuid.uuid4().hex[:12], file, store, threading.Event())
+        worker = Worker(uuid.uuid4().hex[:12], file, store, store.database.stopping)
         closed = threading.Event()
 
         def keep_beating() -> None:

@@ -1,13 +1,20 @@
 """Connections and transactions that behave alike on SQLite and Postgres."""
 
 import sqlite3
+import threading
 from collections.abc import Callable
 from importlib import import_module
 from typing import Any, TypeVar
 
 from sqlalchemy import URL, Connection, Engine, Table, create_engine, event
 from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
-from tenacity import Retrying, retry_if_exception, stop_after_delay, wait_random_exponential
+from tenacity import (
+    Retrying,
+    retry_if_exception,
+    stop_after_delay,
+    stop_when_event_set,
+    wait_random_exponential,
+)
 
 from optimizer.errors import InputError
 from optimizer.redact import redact
@@ -41,6 +48,8 @@ class Database:
         self.url = url
         self.file = state_file(url)
         self.name = describe(url)
+        self.stopping = threading.Event()
+        """Once it is set, an outage is no longer waited out."""
         self._engine = _sqlite_engine(url) if self.file else _postgres_engine(url)
 
     def run(self, work: Callable[[Connection], T], patience: float = PATIENCE_SECONDS) -> T:
@@ -59,7 +68,7 @@ class Database:
             return Retrying(
                 retry=retry_if_exception(_will_pass),
                 wait=wait_random_exponential(0.02, max=1),
-                stop=stop_after_delay(patience),
+                stop=stop_after_delay(patience) | stop_when_event_set(self.stopping),
                 reraise=True,
             )(attempt)
         except DBAPIError as error:

@@ -73,6 +73,9 @@ class Hold:
         self.write(lambda connection: connection.execute(change))
         return run
 
+    def note(self, text: str) -> None:
+        self.record(notes=(*self.current().notes, text))
+
     def add_proposal(self, proposal: Proposal) -> None:
         values = {"record": _dump(proposal), "status": proposal.status, "hook": proposal.hook}
         upsert = (

@@ -9,6 +9,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import psutil
+import pytest
 
 from tests.support.fleet import NEVER, RUNS_AT_ONCE, Fleet, chaos, wait_for
 from tests.support.jobs import COMMAND, HOOK
@@ -106,6 +107,30 @@ def test_serve_follows_the_schedule_and_hands_its_job_on_after_sigterm(project, 
         assert (first.id, first.status, second.status) == (cut_short.id, "tuned", "quiet")
         assert second.due_at > first.finished_at
         assert len(project.diffs()) == len(project.hook_calls()) == 1
+
+
+@pytest.mark.parametrize("serving", [False, True])
+def test_sigterm_does_not_wait_for_a_database_that_is_down(project, postgres, serving):
+    jobs = project.add_job(schedule=NEVER), project.add_job("lost", schedule=NEVER, path="gone")
+    project.write_jobs(*jobs, state=postgres.new_database())
+    project.set_agent(seconds=60)
+    with Fleet(project) as fleet:
+        if serving:
+            fleet.start()
+            assert [line["job"] for line in fleet.events("job_not_ready")] == ["lost"]
+            fleet.tick()
+        else:
+            fleet.workers.append(start_run(project))
+        wait_for(project.calls)
+        (worker,) = fleet.workers
+        agents = psutil.Process(worker.pid).children()
+        postgres.stop()
+        try:
+            worker.terminate()
+            assert worker.wait(30) == (0 if serving else 2)
+        finally:
+            postgres.start()
+        assert not any(agent.is_running() for agent in agents)
 
 
 def test_serve_makes_up_for_an_outage_once_and_wakes_when_a_usage_limit_resets(project):

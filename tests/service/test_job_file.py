@@ -32,6 +32,16 @@ def test_paths_start_at_the_file_and_a_job_overrides_the_defaults(tmp_path):
     )
 
 
+def test_a_default_ref_is_for_the_jobs_that_have_a_repository():
+    file = read(f'[defaults]\nref = "main"\n{JOB}[[job]]\nname = "remote"\ngit = "r"')
+    assert file.jobs["remote"].ref == "main"
+
+
+def test_a_range_of_one_hour_fires_once_a_day():
+    (job,) = read(JOB + 'schedule = "0 3-3 * * *"').select([])
+    assert job.next_tick(datetime(2027, 3, 20, 4, tzinfo=UTC)).day == 21
+
+
 def test_the_flag_for_the_state_wins_over_the_file(tmp_path):
     assert read(JOB + 'state = "a.db"').state == tmp_path / "team/a.db"
     assert read('state = "a.db"\n' + JOB, "b.db").state == "b.db"
@@ -62,7 +72,14 @@ def test_a_schedule_keeps_its_local_hour_across_a_change_of_clocks():
         ("daily_max_runs = 5", "daily_max_runs"),
         ('hook = ""', "hook"),
         ('hook = "it\'s"', "hook"),
+        ('hook = [""]', "hook"),
+        ('hook = "notify | mail"', "without a shell"),
+        ('cron = "0 3 * * 1"', "schedule"),
         ('outbox = ""', "outbox"),
+        ('outbox = "s3://bucket/proposals"', "outbox"),
+        ('out = "proposals"', "outbox"),
+        ('catalog = ["https://user:hunter2@git.invalid/r"]', "catalog"),
+        ('queries = "git@git.invalid:r"', "queries"),
         ('ref = "main"', "ref"),
         ('git = "--version"', "git"),
         ('git = "repository"\nref = "--all"', "ref"),

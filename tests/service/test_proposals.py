@@ -39,6 +39,7 @@ def test_an_applied_proposal_is_noticed_and_checked_on_new_runs(project, state):
     checked = project.run()
     assert (checked.verdict, checked.pass_rate, checked.proposal) == ("unchanged", 1, None)
     assert checked.runs >= 40
+    assert f"{folder.name} is applied" in checked.notes[0]
     assert project.run().status == "quiet"
 
     project.write_skill()  # the author takes it back
@@ -140,6 +141,24 @@ def test_a_hook_that_failed_runs_again(project):
     assert project.hook_calls() == [("proposal", failed.proposal)]
 
 
+@pytest.mark.parametrize("hook", ["notify", "./notify", "~/notify", "sh ~/notify"])
+def test_a_hook_is_found_however_its_path_is_written(project, monkeypatch, hook):
+    monkeypatch.setenv("HOME", str(project.folder))
+    script = project.folder / "notify"
+    script.write_text('#!/bin/sh\necho "failure $1" >> hook.log\n', encoding="utf-8")
+    script.chmod(0o755)
+    project.write_jobs(project.add_job(hook=hook, queries="gone.json"))
+    failed = project.run()
+    assert failed.message.startswith("queries: ")
+    assert project.hook_calls() == [("failure", failed.folder)]
+
+
+def test_the_end_of_a_secret_in_a_hooks_long_output_is_not_shown(project, monkeypatch):
+    monkeypatch.setenv("CHAT_TOKEN", "long-" * 200 + "hunter2")
+    project.write_jobs(project.add_job(hook=["sh", "-c", "echo $CHAT_TOKEN >&2; exit 1"]))
+    assert project.run().message.endswith("exited with 1. [redacted]")
+
+
 def test_a_lasting_failure_is_told_once_until_the_job_has_worked_again(project):
     project.write_jobs(project.add_job(hook=HOOK, candidates=[]))
     for told in (1, 2):
@@ -153,7 +172,9 @@ def test_a_lasting_failure_is_told_once_until_the_job_has_worked_again(project):
     assert "ledger" in (Path(folder) / "failure.txt").read_text(encoding="utf-8")
 
 
-def test_a_git_source_is_fetched_afresh_and_its_diff_applies_to_the_repository(project):
+def test_a_git_source_is_fetched_afresh_and_its_diff_applies_to_the_repository(
+    project, monkeypatch
+):
     job, repository = project.add_job(), project.folder / "ledger"
     git(repository, "init", "--quiet", "--initial-branch=trunk")
     git(repository, "add", "skills")
@@ -166,7 +187,8 @@ def test_a_git_source_is_fetched_afresh_and_its_diff_applies_to_the_repository(p
     git(repository, "commit", "--quiet", "--all", "--message=Take it")
     assert project.run().pass_rate == 1
 
-    project.write_jobs(job | {"git": "ledger", "ref": first.commit, "path": "skills/ledger"})
+    monkeypatch.setenv("HOME", str(project.folder))
+    project.write_jobs(job | {"git": "~/ledger", "ref": first.commit, "path": "skills/ledger"})
     assert project.run().pass_rate == 0.75
     for wrong, named in (({"ref": "gone"}, "gone"), ({"path": "skills/gone"}, "skills/gone")):
         project.write_jobs(job | {"git": "ledger", "path": "skills/ledger"} | wrong)
