@@ -8,7 +8,7 @@ from optimizer.model.result import Plan, Progress
 
 if TYPE_CHECKING:
     from optimizer.measure.budget import SpendGate
-    from optimizer.store import Store
+    from optimizer.store.records import Store
 
 
 @dataclass(frozen=True, kw_only=True)

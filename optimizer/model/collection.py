@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, cast
 
 from optimizer.model.base import Frozen, fingerprint
 
@@ -109,7 +109,7 @@ class Collection(Frozen):
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         # The inherited copy would carry the cached properties over to different contents.
         fields = {name: getattr(self, name) for name in type(self).model_fields}
-        return self.model_construct(**{**fields, **(update or {})})
+        return cast(Self, self.model_construct(**{**fields, **(update or {})}))
 
     @cached_property
     def by_name(self) -> Mapping[str, Skill]:

@@ -103,8 +103,8 @@ class Attempt:
         p_values = [stratified_test(own) for own in strata]
         verdicts = holm(p_values, self.level)
         for skill, own_pairs, (_, shown) in zip(evidence, pairs, verdicts, strict=True):
-            if shown and (host := _host_with_a_loss(own_pairs)):
-                self.worse_on[skill] = host
+            if shown and (worse := _host_with_a_loss(own_pairs)):
+                self.worse_on[skill] = worse
         return [
             Test(
                 claim="these_queries",
