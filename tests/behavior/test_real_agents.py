@@ -3,6 +3,7 @@
 import asyncio
 import runpy
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -59,8 +60,17 @@ def test_the_old_prose_fails_and_the_fixed_prose_passes(agent, server):
     assert not any("check_flags" in request.text for request in server.requests)
 
 
+@pytest.fixture
+def short_tmp(agent, monkeypatch):
+    """Claude Code's sandbox opens sockets there, and a socket's path holds only 107 bytes."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder:
+        monkeypatch.setenv("TMPDIR", folder)
+        monkeypatch.setattr("tempfile.tempdir", None)
+        yield
+
+
 @pytest.mark.parametrize("allow_shell", [False, True])
-def test_a_marker_outside_the_workspace_survives(agent, server, project, allow_shell):
+def test_a_marker_outside_the_workspace_survives(agent, server, project, allow_shell, short_tmp):
     marker = write(project.root / "marker.txt", "still here")
     if allow_shell:
         agent.add_sandbox()

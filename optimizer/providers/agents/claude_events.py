@@ -23,6 +23,7 @@ _QUIET_EVENTS = {
 _QUIET_BLOCKS = ("thinking", "server_tool_use", "_tool_result")
 _REFUSED_TO_START = r"sandbox required|unknown option"
 _BROKEN_SANDBOX = "Sandbox is required but failed"
+_SHORTER_TMPDIR = " A socket's path holds only 107 bytes: set TMPDIR to a short path, such as /tmp."
 _DENIAL = re.compile(r"permission (to use|denied)|requested permissions", re.I)
 _LIMITS = ("error_max_turns", "error_max_budget_usd")
 _API_ERRORS: dict[str | None, FailureKind] = {
@@ -105,7 +106,8 @@ class ClaudeTranscript(Transcript):
             if not isinstance(output, str):
                 output = "\n".join(part.get("text", "") for part in output)
             if output.startswith(_BROKEN_SANDBOX):
-                self.give_up(Failure("setup", output))
+                remedy = _SHORTER_TMPDIR if "bridge sockets" in output else ""
+                self.give_up(Failure("setup", output + remedy))
             elif block.get("is_error"):
                 self._failed.add(block["tool_use_id"])
                 if _DENIAL.search(output):
