@@ -62,10 +62,10 @@ async def start_watch(meter: Meter, queries: Iterable[Query], watch_id: str) -> 
         panels.append(
             [
                 Probe(host=name, query=t.query, outcomes=_outcomes(meter, t.query, t.answered))
-                for t in _in_turns(loading, [tally for tally in tallies if tally not in loading])
+                for t in _spread(loading, [tally for tally in tallies if tally not in loading])
             ]
         )
-    probes = tuple(_in_turns(*panels))
+    probes = tuple(_spread(*panels))
     if not probes:
         return None
     return Watch(
@@ -163,3 +163,9 @@ def _models(runs: Iterable[Observation]) -> frozenset[str]:
 
 def _in_turns(*groups: Sequence[_T]) -> list[_T]:
     return [item for items in zip_longest(*groups) for item in items if item is not None]
+
+
+def _spread(*groups: Sequence[_T]) -> list[_T]:
+    """Every stretch of the result has its share of each group, however small that is."""
+    places = [(at / len(group), item) for group in groups for at, item in enumerate(group)]
+    return [item for _, item in sorted(places, key=lambda place: place[0])]
