@@ -68,6 +68,7 @@ class Worker:
     def _see_through(self, job: Job, hold: Hold) -> JobRun:
         folder = run_folder(self.store.database, job, hold.run)
         ending = self._take_turn(job, hold, folder)
+        ending = ending._replace(message=self._name_money_cap(job, ending.message))
         if ending.status == "failed":
             hold.record(folder=str(folder))
             write_failure(folder, f"{job.name}: {ending.message}")
@@ -105,6 +106,12 @@ class Worker:
             log("job_crashed", logging.ERROR, exc_info=True, job=job.name)
             return Ending("failed", f"{type(failure).__name__}: {failure}", 1)
 
+    def _name_money_cap(self, job: Job, message: str) -> str:
+        """A run is given the lower of the two caps, and knows it only by the flag's name."""
+        own, daily = job.spec.max_cost, self.file.settings.daily_max_cost
+        is_daily = daily is not None and (own is None or daily < own)
+        return message.replace("--max-cost", "daily_max_cost" if is_daily else "max_cost")
+
     async def _until_stopped(self, work: Coroutine[Any, Any, Result | None]) -> Result | None:
         task = asyncio.create_task(work)
         while not (task.done() or self.stopping.is_set()):
@@ -136,7 +143,11 @@ def open_worker(file: JobFile) -> Iterator[Worker]:
 
 
 def stop_on_signals(worker: Worker) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
+    numbers = [signal.SIGINT, signal.SIGTERM]
+    with suppress(AttributeError):  # Windows has no SIGHUP
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
+            numbers.append(signal.SIGHUP)
+    for number in numbers:
         signal.signal(number, lambda *_: worker.stopping.set())
 
 

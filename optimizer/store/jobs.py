@@ -132,10 +132,16 @@ def claim(
 
 
 def history(database: Database, job: str, limit: int | None = None) -> list[JobRun]:
-    """A job's runs, newest first."""
+    """A job's runs, newest first. One whose worker has died is shown as interrupted."""
     newest = _newest_first(job).limit(limit)
     rows = database.run(lambda connection: connection.execute(newest).all())
-    return [_job_run(row) for row in rows]
+    runs = [_job_run(row) for row in rows]
+    if runs and runs[0].status == "running":
+        alive = database.run(lambda connection: living(connection, strike_off=False))
+        if rows[0].worker not in alive:
+            message = "Its worker has died; it goes on at the next turn."
+            runs[0] = runs[0].model_copy(update={"status": "interrupted", "message": message})
+    return runs
 
 
 def proposals_of(database: Database, job: str) -> list[Proposal]:

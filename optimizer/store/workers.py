@@ -33,7 +33,9 @@ def leave(database: Database, worker: str) -> None:
     database.run(lambda connection: connection.execute(gone), patience=0)
 
 
-def living(connection: Connection, *, trust_silence: bool = True) -> set[str]:
+def living(
+    connection: Connection, *, trust_silence: bool = True, strike_off: bool = True
+) -> set[str]:
     """The live workers. The dead are struck off, so that all machines agree about them.
 
     One that ran on this machine is known to be dead as soon as its process is gone.
@@ -41,10 +43,10 @@ def living(connection: Connection, *, trust_silence: bool = True) -> set[str]:
     now, here, alive = _now(connection), _this_machine(), set()
     for worker in connection.execute(select(workers)).all():
         silent = trust_silence and now - worker.seen_at > SILENCE_SECONDS
-        if silent or (worker.machine == here and not _is_running(worker.pid)):
-            connection.execute(delete(workers).where(workers.c.id == worker.id))
-        else:
+        if not silent and (worker.machine != here or _is_running(worker.pid)):
             alive.add(worker.id)
+        elif strike_off:
+            connection.execute(delete(workers).where(workers.c.id == worker.id))
     return alive
 
 

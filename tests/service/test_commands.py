@@ -22,7 +22,9 @@ WITHOUT_THE_EXTRA = [
 
 
 def start_run(project):
-    argv = [*COMMAND, "jobs", "run", "--config", project.config]
+    # Under nohup, the tests would hand on their own deafness to SIGHUP.
+    script = f"import signal; signal.signal(signal.SIGHUP, signal.SIG_DFL); {COMMAND[-1]}"
+    argv = [*COMMAND[:-1], script, "jobs", "run", "--config", project.config]
     return subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
 
 
@@ -69,18 +71,20 @@ def test_a_job_never_overlaps_itself_and_its_cap_survives_a_kill(project):
     assert project.run().status == "skipped"
     first.kill()
     first.wait()
+    assert "interrupted" in project.command("jobs", "list").stdout
     resumed = project.run()
     assert (resumed.status, resumed.runs) == ("capped", 30)
     assert 30 - RUNS_AT_ONCE <= len(project.calls()) <= 30
 
 
-def test_sigterm_ends_a_run_and_its_agents(project):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_ends_a_run_and_its_agents(project, number):
     project.write_jobs(project.add_job(), project.add_job("later"))
     project.set_agent(seconds=60)
     running = start_run(project)
     wait_for(project.calls)
     agents = psutil.Process(running.pid).children()
-    running.terminate()
+    running.send_signal(number)
     assert running.wait(30) == 130
     assert not any(agent.is_running() for agent in agents)
     assert set(project.calls()) == {"ledger"}

@@ -47,6 +47,15 @@ def test_a_host_that_changes_behind_its_name_is_caught_and_tuned_for(
     assert project.run().status == "quiet"
 
 
+@pytest.mark.parametrize("quiet_turns", [0, 1])
+def test_every_canary_watches_the_few_queries_that_load(project, host, quiet_turns):
+    project.write_jobs(project.add_job())
+    for _ in range(1 + quiet_turns):
+        project.run()
+    host.keywords = []
+    assert project.run().drift
+
+
 def test_a_bad_day_that_fresh_runs_do_not_confirm_is_no_drift(project, host):
     project.write_jobs(project.add_job())
     project.run()
@@ -145,7 +154,13 @@ def test_a_daily_cap_on_money_refuses_a_host_with_no_price(project):
     project.write_jobs(project.add_job(), daily_max_cost=5)
     run = project.run()
     assert (run.exit_code, project.calls()) == (2, [])
-    assert "no price" in run.message
+    assert run.message.startswith("daily_max_cost cannot be kept, as no price")
+
+
+@pytest.mark.parametrize(("own", "named"), [(0.1, "(max_cost)"), (5, "(daily_max_cost)")])
+def test_the_cap_on_money_that_stopped_a_job_is_named(project, host, own, named):
+    project.write_jobs(project.add_job(max_cost=own), daily_max_cost=0.2)
+    assert named in project.run().message
 
 
 @pytest.mark.parametrize("hours", [3, None])

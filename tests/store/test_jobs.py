@@ -38,7 +38,9 @@ def test_a_silent_workers_run_is_taken_over_with_its_spending_and_it_can_do_no_m
     first = claim(database, "job", "a", tick=None)
     first.remember(settled="before \udc80")
     in_flight = gate(first).reserve(1, 0.5)
+    assert history(database, "job")[0].status == "running"
     fall_silent(database, "a")
+    assert history(database, "job")[0].status == "interrupted"
     assert "a" in database.run(lambda c: workers.living(c, trust_silence=False))
 
     second = claim(database, "job", "b", tick=None)
