@@ -34,8 +34,9 @@ def publish(result: Result, destination: Path) -> None:
 
 def retire(folder: Path, status: ProposalStatus) -> None:
     """Rename the diff, so that nothing that looks for `proposed.diff` finds it. The rest stays."""
-    if (folder / DIFF).exists():
-        (folder / DIFF).replace(folder / f"{status}.diff")
+    for diff in (folder / DIFF, folder / "withdrawn.diff"):
+        if diff.exists():
+            diff.replace(folder / f"{status}.diff")
 
 
 def _move(folder: Path, destination: Path) -> None:

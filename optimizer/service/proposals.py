@@ -1,5 +1,6 @@
 """A proposal's life: open, then applied, withdrawn or declined."""
 
+import os
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,6 +13,7 @@ from optimizer.model.result import Result
 from optimizer.service import outbox
 from optimizer.service.job_file import Job, JobFile
 from optimizer.service.logs import log
+from optimizer.skills.layout import repository_root
 from optimizer.store.database import Database
 from optimizer.store.jobs import Hold, proposals_of, set_status
 
@@ -26,16 +28,17 @@ def declined_texts(database: Database, job: Job) -> frozenset[str]:
 
 
 def review(hold: Hold, job: Job, collection: Collection) -> None:
-    """Close the open proposals that today's files have overtaken."""
+    """Close the open proposals that today's files, or the author's refusals, have overtaken."""
+    declined = declined_texts(hold.database, job)
     for proposal in open_proposals(hold.database, job):
         if any(_is_applied(edit, collection) for edit in proposal.edits):
             # The new texts were measured as a candidate; checking them again takes new runs.
             hold.remember(settled=None, fresh_token=proposal.id + hold.run.id)
             _close_in_turn(hold, job, proposal, "applied", "its text is in the files")
         elif _bases(proposal.edits, collection) != proposal.bases:
-            if hold.memory().settled:  # tune again even if the files are put back
-                hold.remember(settled=f"until {proposal.id} went stale")
-            _close_in_turn(hold, job, proposal, "withdrawn", "its files have changed")
+            _withdraw_as_stale(hold, job, proposal, "its files have changed")
+        elif any(edit.after in declined for edit in proposal.edits):
+            _withdraw_as_stale(hold, job, proposal, "it holds a text that was declined")
 
 
 def deliver(hold: Hold, job: Job, collection: Collection, result: Result) -> str:
@@ -49,9 +52,12 @@ def deliver(hold: Hold, job: Job, collection: Collection, result: Result) -> str
             _close_in_turn(hold, job, older, "withdrawn", why)
     if not result.edits:
         return ""
-    known = {found.id: found for found in proposals_of(hold.database, job.name)}.get(proposal_id)
-    if known and known.status != "withdrawn":
-        return f"This was proposed before and is {known.status}: {known.folder}"
+    for known in proposals_of(hold.database, job.name):
+        # By texts and not by id, which changes with any other edit to the same files.
+        if known.status == "applied" and _texts(known.edits) == _texts(result.edits):
+            return f"This was proposed before, applied and then taken back: {known.folder}"
+        if known.id == proposal_id and known.status != "withdrawn":
+            return f"This was proposed before and is {known.status}: {known.folder}"
     if declined_texts(hold.database, job).intersection(edit.after for edit in result.edits):
         return "It holds a text that was declined, so it is not delivered."
 
@@ -74,7 +80,7 @@ def deliver(hold: Hold, job: Job, collection: Collection, result: Result) -> str
 
 
 def decline(database: Database, file: JobFile, target: str) -> list[Proposal]:
-    """Decline a job's open proposal, or the one whose folder is named."""
+    """Decline a job's open proposal, or the one whose folder is named and any open copy of it."""
     if target in file.jobs:
         chosen = open_proposals(database, file.jobs[target])
         if not chosen:
@@ -91,6 +97,12 @@ def decline(database: Database, file: JobFile, target: str) -> list[Proposal]:
                 f"{target} is neither a job of {file.path} nor the folder of a proposal. "
                 "`jobs list` shows both."
             )
+        chosen += [
+            newer
+            for named in chosen
+            for newer in open_proposals(database, file.jobs[named.job])
+            if newer.id != named.id and set(_texts(newer.edits)) <= set(_texts(named.edits))
+        ]
     for proposal in chosen:
         _close(database, file.jobs[proposal.job], proposal, "declined", "the author said so")
     return chosen
@@ -100,6 +112,12 @@ def folder_of(job: Job, proposal: Proposal) -> Path:
     """Where it is for this worker, whose outbox may have another path than the deliverer's."""
     here = job.outbox_folder / Path(proposal.folder).name
     return here if here.exists() else Path(proposal.folder)
+
+
+def _withdraw_as_stale(hold: Hold, job: Job, proposal: Proposal, why: str) -> None:
+    if hold.memory().settled:  # tune again even if the files are put back
+        hold.remember(settled=f"until {proposal.id} went stale")
+    _close_in_turn(hold, job, proposal, "withdrawn", why)
 
 
 def _close_in_turn(
@@ -129,10 +147,13 @@ def _is_applied(edit: Edit, collection: Collection) -> bool:
 
 def _bases(edits: Iterable[Edit], collection: Collection) -> dict[str, str | None]:
     slots = {edit.slot: collection.slot_by_id.get(edit.slot) for edit in edits}
-    return {
-        name: fingerprint(collection.sources.get(slot.file)) if slot else None
-        for name, slot in slots.items()
-    }
+    return {name: _base(slot.file, collection) if slot else None for name, slot in slots.items()}
+
+
+def _base(file: Path, collection: Collection) -> str:
+    """A diff fits one text in one place. The place is relative, so any checkout gives the same."""
+    place = os.path.relpath(file, repository_root(collection.root) or collection.root)
+    return fingerprint(collection.sources.get(file), Path(place).as_posix())
 
 
 def _texts(edits: Iterable[Edit]) -> list[tuple[str, str]]:

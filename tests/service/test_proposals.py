@@ -2,13 +2,14 @@
 
 import errno
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from optimizer.api.apply import apply_run
+from optimizer.api.apply import apply_run, read_result
 from optimizer.store.jobs import Hold
 from tests.support.jobs import BETTER, HOOK, ORIGINAL
 from tests.support.simulated_host import SimulatedHost
@@ -44,6 +45,8 @@ def test_an_applied_proposal_is_noticed_and_checked_on_new_runs(project, state):
 
     project.write_skill()  # the author takes it back
     assert "proposed before" in project.run().message
+    project.write_skill(body="Keep the books well.")
+    assert "taken back" in project.run().message
     assert statuses(project) == ["applied"]
 
 
@@ -59,6 +62,22 @@ def test_a_stale_proposal_is_withdrawn_and_one_that_applies_takes_its_place(proj
     project.write_skill()
     assert project.run().proposal == str(old)
     assert project.diffs() == [old / "proposed.diff"]
+
+
+@pytest.mark.parametrize("fetched", [False, True])
+def test_a_proposal_follows_a_skill_that_is_moved(project, fetched):
+    job, repository = project.add_job(path="ledger"), project.folder / "ledger"
+    project.write_jobs(job | ({"git": "ledger", "path": "."} if fetched else {}))
+    git(repository, "init", "--quiet")
+    git(repository, "add", ".")
+    git(repository, "commit", "--quiet", "--message=First")
+    old = project.run().proposal
+    git(repository, "mv", "skills", "finance")
+    git(repository, "commit", "--quiet", "--message=Move")
+    assert project.run().proposal not in (None, old)
+    assert project.run().status == "quiet"
+    (diff,) = project.diffs()
+    git(repository, "apply", diff)
 
 
 def test_a_proposal_that_no_longer_helps_is_withdrawn(project, host):
@@ -89,6 +108,33 @@ def test_a_declined_text_is_never_proposed_again(project, by_folder):
     assert (project.run().verdict, project.diffs()) == ("unchanged", [])
     project.write_jobs(job | {"candidates": [BETTER, "Use for payroll or invoice work."]})
     assert project.run().proposal
+
+
+def test_declining_an_older_folder_also_ends_the_open_proposal_of_its_text(project):
+    project.write_jobs(project.add_job())
+    old = Path(project.run().proposal)
+    project.write_skill(body="Keep the books well.")
+    new = Path(project.run().proposal)
+    assert str(new) in project.command("jobs", "decline", old).stdout
+    assert statuses(project) == ["declined", "declined"]
+    assert [diff.name for diff in project.folder.glob("proposals/*/*.diff")] == [
+        "declined.diff"
+    ] * 2
+
+
+def test_an_open_proposal_that_shares_a_declined_text_is_withdrawn(project):
+    shutil.copytree(Path(__file__).parents[2] / "examples/toolkit", project.folder / "toolkit")
+
+    def texts_proposed(**keys):
+        project.write_jobs({"name": "toolkit", "path": "toolkit", **keys})
+        project.command("jobs", "run")
+        (diff,) = project.diffs()
+        return diff.parent, {edit.after for edit in read_result(diff).edits}
+
+    old, declined = texts_proposed(skills=["slow-queries"])
+    assert texts_proposed()[1] > declined
+    project.command("jobs", "decline", old)
+    assert texts_proposed()[1].isdisjoint(declined)
 
 
 @pytest.mark.parametrize("step", ["add_proposal", "mark_hook"])
