@@ -11,12 +11,15 @@ from typing import NamedTuple
 from optimizer.config import RunSpec
 from optimizer.errors import InputError
 from optimizer.providers.process import run_process
-from optimizer.redact import redact
+from optimizer.redact import MASK, redact
 from optimizer.service.job_file import Job
 
 _FETCH_SECONDS = 600
 # Set inside a git hook, these would point our commands at the user's own repository.
 _REPOSITORY_VARIABLES = re.compile("GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|COMMON_DIR)")
+# Wider than `redact` dares to be in free text: a password may hold an @, a quote or a space.
+_CREDENTIALS = re.compile(r"(?<=://)[^/]*(?=@)")
+_REMOTE = re.compile(r"[^/]*:")  # as for git, a colon after a slash is part of a path
 
 
 class Source(NamedTuple):
@@ -29,7 +32,7 @@ async def open_source(job: Job) -> AsyncIterator[Source]:
     if job.git is None:
         yield Source(_present(job.spec))
         return
-    url = job.git if ":" in job.git else str(job.locate(job.git))
+    url = job.git if _REMOTE.match(job.git) else str(job.locate(job.git))
     with tempfile.TemporaryDirectory(prefix="optimize-description-") as folder:
         # A skill at a repository's root takes its folder's name, which must not vary.
         checkout = Path(folder).resolve() / _repository_name(job.git)
@@ -38,7 +41,10 @@ async def open_source(job: Job) -> AsyncIterator[Source]:
         await _git(job, checkout, "fetch", "--quiet", "--depth=1", "--no-tags", "--", url, job.ref)
         await _git(job, checkout, "-c", "core.autocrlf=false", "checkout", "--quiet", "FETCH_HEAD")
         commit = await _git(job, checkout, "rev-parse", "HEAD")
-        yield Source(_present(_moved_into(checkout, job)), commit.strip())
+        try:
+            yield Source(_present(_moved_into(checkout, job)), commit.strip())
+        except InputError as problem:  # the checkout is gone by the time that anyone reads this
+            raise InputError(str(problem).replace(f"{checkout}{os.sep}", "")) from None
 
 
 def missing_path(spec: RunSpec) -> str | None:
@@ -102,9 +108,10 @@ async def _git(job: Job, checkout: Path, *arguments: str) -> str:
     if done.returncode == 0:
         return done.stdout
     cause = "it timed out" if done.timed_out else " ".join(done.stderr.split())
+    url, cause = (_CREDENTIALS.sub(MASK, text) for text in (job.git or "", cause))
     raise InputError(
         redact(
-            f"git: cannot fetch {job.ref} of {job.git} ({cause}). "
+            f"git: cannot fetch {job.ref} of {url} ({cause}). "
             "Check the URL, the ref and this machine's access."
         )
     )

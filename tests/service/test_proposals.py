@@ -3,6 +3,7 @@
 import errno
 import json
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -240,6 +241,29 @@ def test_a_git_source_is_fetched_afresh_and_its_diff_applies_to_the_repository(
         project.write_jobs(job | {"git": "ledger", "path": "skills/ledger"} | wrong)
         run = project.run()
         assert (run.exit_code, named in run.message) == (2, True)
+
+
+def test_a_fault_in_a_fetched_file_is_named_from_the_repositorys_root(project):
+    job, repository = project.add_job(), project.folder / "ledger"
+    (repository / "queries.json").write_text("[", encoding="utf-8")
+    git(repository, "init", "--quiet")
+    git(repository, "add", ".")
+    git(repository, "commit", "--quiet", "--message=First")
+    git(project.folder, "clone", "--quiet", "--bare", "ledger", "./at 12:00.git")
+    places = {"git": "./at 12:00.git", "path": "skills/ledger", "queries": "queries.json"}
+    project.write_jobs(job | places)
+    assert project.run().message.startswith("queries.json:1: ")
+
+
+@pytest.mark.parametrize("mark", ["@", "'", '"', " ", "@'"])
+def test_a_password_in_a_git_url_is_masked_whatever_it_holds(project, mark):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        place = f"127.0.0.1:{deaf.getsockname()[1]}/skills.git"
+        project.write_jobs({"name": "ledger", "git": f"http://user:hunter{mark}hunter@{place}"})
+        message = project.run().message
+    assert place in message
+    assert "hunter" not in message
 
 
 def test_pruning_spares_proposals_and_stored_answers(project):
