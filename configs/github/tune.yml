@@ -85,7 +85,9 @@ jobs:
             state=$(gh pr list --head "$branch" --state all --json state --jq '.[0].state // ""')
             [ -z "$state" ] || continue
             git checkout --quiet -B "$branch" "$base"
-            git apply --index "$diff" || continue
+            # Not --index, which refuses a file whose line ends git converts.
+            git apply "$diff" || continue
+            git apply --numstat -z "$diff" | cut -z -f 3- | git update-index --add -z --stdin
             git commit --quiet --message "Tune skill descriptions"
             git push --quiet --force origin "$branch"
             gh pr create --head "$branch" --title "Tune skill descriptions" \

@@ -37,7 +37,8 @@ def test_the_workflows_pass_actionlint():
     assert done.returncode == 0, done.stdout
 
 
-def test_the_scheduled_workflow_opens_one_pull_request_and_declines_a_closed_one(tmp_path):
+@pytest.mark.parametrize("eol", ["lf", "crlf"])
+def test_the_scheduled_workflow_opens_one_pull_request_and_declines_a_closed_one(tmp_path, eol):
     steps = yaml.safe_load((CONFIGS / "github/tune.yml").read_bytes())["jobs"]["tune"]["steps"]
     scripts = {step["name"].split()[0]: step["run"] for step in steps if "run" in step}
     (tmp_path / "gh").write_text(GH, encoding="utf-8")
@@ -52,7 +53,9 @@ def test_the_scheduled_workflow_opens_one_pull_request_and_declines_a_closed_one
 
     shell(
         "git init -q --bare ../origin; git init -q -b main; git remote add origin ../origin; "
-        "git add .; git -c user.name=Test -c user.email=test@example.invalid commit -qm First"
+        f"echo '*.md text eol={eol}' > .gitattributes; "
+        "git add .; git -c user.name=Test -c user.email=test@example.invalid commit -qm First; "
+        "rm -r ledger; git checkout -q ledger"
     )
     with SimulatedHost():
         folder = Path(project.run().proposal)
