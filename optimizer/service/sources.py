@@ -11,6 +11,7 @@ from typing import NamedTuple
 from optimizer.config import RunSpec
 from optimizer.errors import InputError
 from optimizer.providers.process import run_process
+from optimizer.queries.place import shown
 from optimizer.redact import MASK, redact
 from optimizer.service.job_file import Job
 
@@ -44,7 +45,7 @@ async def open_source(job: Job) -> AsyncIterator[Source]:
         try:
             yield Source(_present(_moved_into(checkout, job)), commit.strip())
         except InputError as problem:  # the checkout is gone by the time that anyone reads this
-            raise InputError(str(problem).replace(f"{checkout}{os.sep}", "")) from None
+            raise InputError(_from_root(str(problem), checkout)) from None
 
 
 def missing_path(spec: RunSpec) -> str | None:
@@ -61,6 +62,12 @@ def _present(spec: RunSpec) -> RunSpec:
     if problem := missing_path(spec):
         raise InputError(problem)
     return spec
+
+
+def _from_root(message: str, checkout: Path) -> str:
+    for spelling in (str(checkout), str(shown(checkout))):
+        message = message.replace(f"{spelling}{os.sep}", "").replace(spelling, ".")
+    return message
 
 
 def _repository_name(url: str) -> str:

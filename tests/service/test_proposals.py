@@ -243,7 +243,11 @@ def test_a_git_source_is_fetched_afresh_and_its_diff_applies_to_the_repository(
         assert (run.exit_code, named in run.message) == (2, True)
 
 
-def test_a_fault_in_a_fetched_file_is_named_from_the_repositorys_root(project):
+@pytest.mark.parametrize("working_folder", [".", "/"])
+def test_a_fault_in_a_fetched_file_is_named_from_the_repositorys_root(
+    project, monkeypatch, working_folder
+):
+    monkeypatch.chdir(working_folder)
     job, repository = project.add_job(), project.folder / "ledger"
     (repository / "queries.json").write_text("[", encoding="utf-8")
     git(repository, "init", "--quiet")
