@@ -5,6 +5,7 @@ import os
 import shlex
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from optimizer.config import RunSpec, parse_spec
@@ -12,7 +13,7 @@ from optimizer.errors import InputError
 from optimizer.model.base import fingerprint
 from optimizer.model.observation import Completion, Provider, RunError, Usage
 from optimizer.providers.process import MAX_STDOUT_BYTES, Finished, find_program, run_process
-from optimizer.redact import redact
+from optimizer.redact import mask_values, redact, secrets_set_in
 
 _TEXT_SECONDS = 300
 _QUOTED_STDERR_CHARS = 500
@@ -26,6 +27,7 @@ class Command:
         line, label = parse_spec(spec_text).target, redact(spec_text)
         self._base = (spec.cwd or Path()).absolute()
         self._timeout = spec.timeout
+        self._secrets = secrets_set_in(line)
         words = _split(line, label)
         self._argv = [self._find_program(words[0], label), *words[1:]]
         self._anchored_argv = [self._argv[0], *map(self._anchor, words[1:])]
@@ -65,6 +67,13 @@ class Command:
                 env = {**env, "PYTHONPATH": os.pathsep.join(folders)}
         finished = await run_process(
             argv, stdin=stdin, cwd=workspace or self._base, env=env, timeout=seconds
+        )
+        # What we sent is no secret, and masking a skill's name would turn a load into a miss.
+        secrets = [secret for secret in self._secrets if secret not in stdin]
+        finished = replace(
+            finished,
+            stdout=mask_values(finished.stdout, secrets),
+            stderr=mask_values(finished.stderr, secrets),
         )
         return finished, _error_in(finished, seconds)
 

@@ -33,6 +33,14 @@ def test_the_printed_next_command_applies_the_proposal(flags, capsys):
     assert "books/SKILL.md" in capsys.readouterr().out
 
 
+def test_hosts_that_differ_only_in_a_secret_are_refused(flags, capsys):
+    hosts = [f"--host=command:env API_KEY=hunter2-{n} true" for n in (1, 2)]
+    assert run_main("evaluate", "books", *flags, *hosts) == 2
+    printed = capsys.readouterr().err
+    assert "could not be told apart" in printed
+    assert "hunter2" not in printed
+
+
 def test_json_is_result_json_and_nothing_else_even_when_the_gate_fails(flags, capsys):
     assert run_main("evaluate", "books", *flags, "--fail-under=0.9", "--json", "--out=run") == 1
     assert capsys.readouterr().out == Path("run/result.json").read_text(encoding="utf-8")

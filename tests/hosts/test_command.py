@@ -136,6 +136,31 @@ def test_secrets_stay_out_of_the_label_and_of_errors(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
+    "setting",
+    [
+        "API_KEY=hunter2-hunter2",
+        "DB_PASSWORD='hunter2 & hunter2'",
+        'CLIENT_SECRET="hunter2-hunter2"',
+        "--secret=hunter2-hunter2",
+        "--password hunter2-hunter2",
+    ],
+)
+def test_a_secret_set_in_the_line_is_masked_even_when_the_program_prints_it(tmp_path, setting):
+    code = "import sys; sys.exit(sys.argv[-1].split('=')[-1])"
+    rig = script(tmp_path, code, f"MAX_TOKENS=100000000 {setting}")
+    label = rig.run(info).label
+    assert "MAX_TOKENS=100000000" in label
+    assert "hunter2" not in label
+    assert rig.observe(make_collection(tmp_path)).error.message.endswith("1: [redacted]")
+
+
+def test_a_setting_that_only_looks_secret_does_not_hide_a_load(tmp_path):
+    rig = script(tmp_path, """print('{"loaded": ["changelog"]}')""", "CACHE_KEY=changelog")
+    skill = make_skill(tmp_path, "changelog", "Writes release notes.")
+    assert rig.observe(make_collection(tmp_path, skill)).loaded == ("changelog",)
+
+
+@pytest.mark.parametrize(
     ("line", "remedy"),
     [
         ("no-such-program --flag", "not found on PATH"),
