@@ -65,4 +65,11 @@ def _root(result: Result, edits: Sequence[Edit]) -> Path:
     here = repository_root(Path.cwd()) or Path.cwd()
     files = [Path(edit.file) for edit in edits]
     needed = [f if result.base_files.get(f.as_posix()) else f.parent.parent for f in files]
-    return here if all((here / path).exists() for path in needed) else Path(result.root)
+    if all((here / path).exists() for path in needed):
+        return here
+    if not Path(result.root).is_dir():
+        raise InputError(
+            f"{here}: has no {files[0]}, and the folder that the run read is gone. "
+            "Run this in a clone of the skills' repository."
+        )
+    return Path(result.root)

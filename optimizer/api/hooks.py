@@ -16,6 +16,8 @@ class Hooks:
     on_notice: Callable[[str], None] = lambda text: None
     """What was read and who pays, as soon as it is known."""
     on_warning: Callable[[str], None] = lambda text: None
+    reword: Callable[[str], str] = lambda text: text
+    """Applied to warnings and to the reasons for skipping, before they are told or stored."""
     on_progress: Callable[[Progress], None] | None = None
     approve: Callable[[Plan], bool] = lambda plan: True
     """Asked once before a paid run. Declining gives a result with status `planned`."""

@@ -19,7 +19,7 @@ from optimizer.api.work import Work, evaluation, search
 from optimizer.config import RunSpec
 from optimizer.errors import InputError
 from optimizer.measure.figures import wanted_by_text
-from optimizer.model.collection import Collection
+from optimizer.model.collection import Collection, Skipped
 from optimizer.model.result import Result
 from optimizer.redact import redact
 from optimizer.report.evidence import diff_header
@@ -74,7 +74,10 @@ async def run(
                     proxy=meter.proxy,
                     skills={name: collection.by_name[name].description for name in scope},
                     warnings=tuple(session.warnings),
-                    skipped=(*collection.skipped, *query_set.skipped),
+                    skipped=tuple(
+                        Skipped(name=left.name, reason=hooks.reword(left.reason))
+                        for left in (*collection.skipped, *query_set.skipped)
+                    ),
                     query_files=query_set.files,
                     plan=work.plan,
                     settings=_settings(spec),

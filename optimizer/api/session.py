@@ -49,7 +49,7 @@ class Session:
         return RESUME
 
     def warn(self, text: str) -> None:
-        if text not in self.warnings:
+        if (text := self.hooks.reword(text)) not in self.warnings:
             self.warnings.append(text)
             self.hooks.on_warning(text)
 
@@ -144,6 +144,11 @@ async def open_session(
         for spec_text in dict.fromkeys(spec.hosts) if with_hosts else ():
             host = await open_host(spec_text, spec, real_loads=real_loads)
             exits.push_async_callback(host.close)
+            if any(other.info.label == host.info.label for other in session.hosts):
+                raise InputError(
+                    f"Two hosts are both {host.info.label} once secrets are masked, so their "
+                    "results could not be told apart. Make them differ in something else."
+                )
             session.admit(host.info)
             session.hosts.append(host)
         try:

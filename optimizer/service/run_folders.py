@@ -54,7 +54,7 @@ def prune(file: JobFile, store: Store, days: float) -> Pruned:
         for run in history(store.database, job.name)
         if run.finished_at and run.finished_at < cutoff
         # Worked out afresh, so that nothing stored can point the deletion elsewhere.
-        if (folder := run_folder(store.database, job, run)).is_dir()
+        if (folder := run_folder(store.database, job, run)).is_dir() and not folder.is_symlink()
     ]
     for folder in old:
         shutil.rmtree(folder)

@@ -3,8 +3,9 @@
 import os
 import re
 import tempfile
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +27,8 @@ _REMOTE = re.compile(r"[^/]*:")  # as for git, a colon after a slash is part of 
 class Source(NamedTuple):
     spec: RunSpec
     commit: str | None = None
+    reword: Callable[[str], str] = str
+    """Takes the checkout out of a message's paths: it is gone by the time that anyone reads it."""
 
 
 @asynccontextmanager
@@ -42,10 +45,11 @@ async def open_source(job: Job) -> AsyncIterator[Source]:
         await _git(job, checkout, "fetch", "--quiet", "--depth=1", "--no-tags", "--", url, job.ref)
         await _git(job, checkout, "-c", "core.autocrlf=false", "checkout", "--quiet", "FETCH_HEAD")
         commit = await _git(job, checkout, "rev-parse", "HEAD")
+        reword = partial(_from_root, checkout=checkout)
         try:
-            yield Source(_present(_moved_into(checkout, job)), commit.strip())
-        except InputError as problem:  # the checkout is gone by the time that anyone reads this
-            raise InputError(_from_root(str(problem), checkout)) from None
+            yield Source(_present(_moved_into(checkout, job)), commit.strip(), reword)
+        except InputError as problem:
+            raise InputError(reword(str(problem))) from None
 
 
 def missing_path(spec: RunSpec) -> str | None:

@@ -43,7 +43,8 @@ class Turn:
     async def take(self) -> Result | None:
         """The tuning's result; None if the job could stay quiet."""
         hold = self._hold
-        async with open_source(self._job) as (spec, commit):
+        async with open_source(self._job) as (spec, commit, reword):
+            self._hooks = replace(self._hooks, reword=reword)
             hold.record(commit=commit)
             if spec.dry_run:
                 return await run(spec, "optimize", self._hooks)

@@ -12,7 +12,7 @@ import pytest
 
 from optimizer.api.apply import apply_run, read_result
 from optimizer.store.jobs import Hold
-from tests.support.jobs import BETTER, HOOK, ORIGINAL
+from tests.support.jobs import BETTER, COMMAND, HOOK, ORIGINAL
 from tests.support.simulated_host import SimulatedHost
 
 
@@ -259,6 +259,25 @@ def test_a_fault_in_a_fetched_file_is_named_from_the_repositorys_root(
     assert project.run().message.startswith("queries.json:1: ")
 
 
+def test_a_fetched_skills_proposal_never_points_at_the_deleted_checkout(project):
+    job, repository = project.add_job(), project.folder / "ledger"
+    file = project.skill_file()
+    file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes())
+    git(repository, "init", "--quiet")
+    git(repository, "add", ".")
+    git(repository, "commit", "--quiet", "--message=First")
+    project.write_jobs(
+        job | {"git": "./ledger", "path": "skills/ledger", "queries": "queries.json"}
+    )
+    proposal = Path(project.run().proposal)
+    summary = (proposal / "summary.md").read_text(encoding="utf-8").replace("\\", "")
+    assert "Warnings" in summary
+    assert json.loads((proposal / "result.json").read_bytes())["root"] not in summary
+    argv = [*COMMAND, "apply", proposal]
+    outside = subprocess.run(argv, cwd=project.folder, capture_output=True, encoding="utf-8")
+    assert (outside.returncode, "in a clone" in outside.stderr) == (2, True)
+
+
 @pytest.mark.parametrize("mark", ["@", "'", '"', " ", "@'"])
 def test_a_password_in_a_git_url_is_masked_whatever_it_holds(project, mark):
     with socket.socket() as deaf:
@@ -268,6 +287,14 @@ def test_a_password_in_a_git_url_is_masked_whatever_it_holds(project, mark):
         message = project.run().message
     assert place in message
     assert "hunter" not in message
+
+
+def test_pruning_leaves_a_folder_that_was_moved_and_linked(project):
+    project.write_jobs(project.add_job(candidates=[]))
+    folder = Path(project.run().folder)
+    folder.symlink_to(folder.rename(project.folder / "kept"))
+    assert " 0 run folders" in project.command("jobs", "prune", "--days", "0").stdout
+    assert (folder / "result.json").exists()
 
 
 def test_pruning_spares_proposals_and_stored_answers(project):
