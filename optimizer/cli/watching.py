@@ -4,7 +4,7 @@ import asyncio
 import signal
 import time
 from collections.abc import Callable, Coroutine, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from types import FrameType
 from typing import Any, TypeVar
 
@@ -12,6 +12,7 @@ from rich.status import Status
 from rich.text import Text
 
 from optimizer.api.hooks import Hooks
+from optimizer.api.signals import stop_signals
 from optimizer.cli import console
 from optimizer.model.result import Plan, Progress
 from optimizer.report import phrases
@@ -122,11 +123,7 @@ async def _cancel_on_signal(work: Coroutine[Any, Any, T]) -> T:
 
 @contextmanager
 def _on_stop_signals(handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    with suppress(AttributeError):  # Windows has no SIGHUP
-        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
-            numbers.append(signal.SIGHUP)
-    earlier = {number: signal.signal(number, handler) for number in numbers}
+    earlier = {number: signal.signal(number, handler) for number in stop_signals()}
     try:
         yield
     finally:

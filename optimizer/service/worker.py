@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from optimizer.api.session import RESUME
+from optimizer.api.signals import stop_signals
 from optimizer.errors import CapReachedError, OptimizerError, UsageLimitError
 from optimizer.model.job import UNFINISHED, JobRun, JobStatus
 from optimizer.model.result import Result
@@ -143,11 +144,7 @@ def open_worker(file: JobFile) -> Iterator[Worker]:
 
 
 def stop_on_signals(worker: Worker) -> None:
-    numbers = [signal.SIGINT, signal.SIGTERM]
-    with suppress(AttributeError):  # Windows has no SIGHUP
-        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # as under nohup
-            numbers.append(signal.SIGHUP)
-    for number in numbers:
+    for number in stop_signals():
         signal.signal(number, lambda *_: worker.stopping.set())
 
 
