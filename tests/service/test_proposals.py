@@ -32,6 +32,12 @@ def git(folder, *arguments):
     return subprocess.check_output(["git", "-C", folder, *identity, *arguments], encoding="utf-8")
 
 
+def start_repository(repository):
+    git(repository, "init", "--quiet")
+    git(repository, "add", ".")
+    git(repository, "commit", "--quiet", "--message=First")
+
+
 def test_an_applied_proposal_is_noticed_and_checked_on_new_runs(project, state):
     project.write_jobs(project.add_job(), state=state)
     folder = Path(project.run().proposal)
@@ -69,9 +75,7 @@ def test_a_stale_proposal_is_withdrawn_and_one_that_applies_takes_its_place(proj
 def test_a_proposal_follows_a_skill_that_is_moved(project, fetched):
     job, repository = project.add_job(path="ledger"), project.folder / "ledger"
     project.write_jobs(job | ({"git": "ledger", "path": "."} if fetched else {}))
-    git(repository, "init", "--quiet")
-    git(repository, "add", ".")
-    git(repository, "commit", "--quiet", "--message=First")
+    start_repository(repository)
     old = project.run().proposal
     git(repository, "mv", "skills", "finance")
     git(repository, "commit", "--quiet", "--message=Move")
@@ -250,9 +254,7 @@ def test_a_fault_in_a_fetched_file_is_named_from_the_repositorys_root(
     monkeypatch.chdir(working_folder)
     job, repository = project.add_job(), project.folder / "ledger"
     (repository / "queries.json").write_text("[", encoding="utf-8")
-    git(repository, "init", "--quiet")
-    git(repository, "add", ".")
-    git(repository, "commit", "--quiet", "--message=First")
+    start_repository(repository)
     git(project.folder, "clone", "--quiet", "--bare", "ledger", "./at 12:00.git")
     places = {"git": "./at 12:00.git", "path": "skills/ledger", "queries": "queries.json"}
     project.write_jobs(job | places)
@@ -263,9 +265,7 @@ def test_a_fetched_skills_proposal_never_points_at_the_deleted_checkout(project)
     job, repository = project.add_job(), project.folder / "ledger"
     file = project.skill_file()
     file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes())
-    git(repository, "init", "--quiet")
-    git(repository, "add", ".")
-    git(repository, "commit", "--quiet", "--message=First")
+    start_repository(repository)
     project.write_jobs(
         job | {"git": "./ledger", "path": "skills/ledger", "queries": "queries.json"}
     )
