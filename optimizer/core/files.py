@@ -1,14 +1,16 @@
 """Read users' files within the limits. Every failure is an InputError that names the file."""
 
 import json
+import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import yaml
 
-from optimizer.errors import InputError
-from optimizer.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_YAML_NODES
+from optimizer.core.errors import InputError
+from optimizer.core.limits import MAX_FILE_BYTES, MAX_NESTING, MAX_YAML_NODES
+from optimizer.core.paths import shown
 
 _LOADER: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _SCALAR_TAGS = ("str", "bool", "int", "float", "timestamp", "value")
@@ -19,36 +21,53 @@ def read_bytes(path: Path) -> bytes:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
     except FileNotFoundError:
-        raise InputError(f"{path}: there is no such file. Check the path.") from None
+        raise InputError(f"{shown(path)}: there is no such file. Check the path.") from None
     except OSError as error:
         raise InputError(
-            f"{path}: cannot be read ({error.strerror}). Name a file that you may read."
+            f"{shown(path)}: cannot be read ({error.strerror}). Name a file that you may read."
         ) from None
     if len(data) > MAX_FILE_BYTES:
         raise InputError(
-            f"{path}: larger than the limit of {MAX_FILE_BYTES // 1_000_000} MB for one file. "
-            "Shorten or split it."
+            f"{shown(path)}: larger than the limit of {MAX_FILE_BYTES // 1_000_000} MB for one "
+            "file. Shorten or split it."
         )
     return data
 
 
+class Decoded(NamedTuple):
+    text: str
+    guess: str | None
+    """The encoding, unless it is one that the bytes prove."""
+
+
 def read_text(path: Path) -> str:
     """The file's text, with its line ends and without its byte-order mark."""
+    return read_decoded(path).text
+
+
+def read_decoded(path: Path) -> Decoded:
     import chardet
 
     data = read_bytes(path)
+    eras = chardet.EncodingEra
     encoding = chardet.detect(
         data,
         max_bytes=MAX_FILE_BYTES,
-        encoding_era=chardet.EncodingEra.MODERN_WEB,
+        encoding_era=eras.MODERN_WEB | eras.LEGACY_MAC,
         prefer_superset=True,
     )["encoding"]
     if encoding is None:
-        raise InputError(f"{path}: binary, or full of control characters. Save it as UTF-8 text.")
+        raise InputError(
+            f"{shown(path)}: binary, or full of control characters. Save it as UTF-8 text."
+        )
     try:
-        return data.decode(encoding)
+        text = data.decode(encoding)
     except UnicodeDecodeError:
-        raise InputError(f"{path}: not text in a known encoding. Save it as UTF-8.") from None
+        raise InputError(
+            f"{shown(path)}: not text in a known encoding. Save it as UTF-8."
+        ) from None
+    certain = text.isascii() or encoding.lower().startswith("utf")
+    return Decoded(text, None if certain else encoding)
 
 
 def load_json(text: str, path: Path | str, first_line: int = 1) -> object:
@@ -68,7 +87,7 @@ def load_json(text: str, path: Path | str, first_line: int = 1) -> object:
         line = first_line - 1 + error.lineno
         raise InputError(
             f"{path}:{line}: not valid JSON at column {error.colno} ({error.msg}). "
-            "Look there for a missing or trailing comma, a comment or a wrong quotation mark."
+            "Look there for a comma, bracket or quotation mark that is missing or out of place."
         ) from None
     except RecursionError:
         raise _too_deep(path) from None
@@ -89,7 +108,7 @@ def load_json(text: str, path: Path | str, first_line: int = 1) -> object:
 def load_yaml(
     text: str, path: Path | str, scalar: Callable[[str, int], object] | None = None
 ) -> object:
-    """Safe YAML, with no repeated key.
+    """Safe YAML, with no repeated key. Several documents come as a list.
 
     `scalar` replaces YAML's guess at types: it is given each value but null, as written,
     with its line.
@@ -98,9 +117,12 @@ def load_yaml(
 
     class Loader(_LOADER):  # type: ignore[misc]
         def compose(self) -> Any:
-            root = self.get_single_node()
-            _refuse_repeated_keys(root, path)
-            return root and self.construct_document(root)
+            documents = []
+            while self.check_node():
+                _refuse_repeated_keys(root := self.get_node(), path)
+                if (document := self.construct_document(root)) is not None:
+                    documents.append(document)
+            return documents if len(documents) > 1 else next(iter(documents), None)
 
     if scalar:
         for tag in _SCALAR_TAGS:
@@ -115,6 +137,8 @@ def load_yaml(
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = ", ".join(filter(None, [error.context, error.problem]))
+        if re.search(r"(?m)^ *\xa0|[:-]\xa0", text):
+            cause += "; a no-break space stands where a plain one belongs"
         raise InputError(
             f"{path}:{line}: not valid YAML ({cause}). Indent with spaces, and put quotes "
             "around text that holds a colon or starts with a symbol."

@@ -10,14 +10,15 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from optimizer.config import RunSpec
-from optimizer.errors import InputError
-from optimizer.files import read_text
-from optimizer.redact import redact
+from optimizer.core.errors import InputError
+from optimizer.core.files import read_text
+from optimizer.core.options import OPTIONS
+from optimizer.core.redact import redact
+from optimizer.core.spec import RunSpec
 
-_LISTS = ("skills", "catalogs", "routers", "hosts", "candidates", "pins", "prices")
-_PATHS = ("path", "queries", "cases", "workspace", "local_model", "out", "state", "cwd")
-_PATH_LISTS = ("catalogs", "routers")
+_SINGULARS = {
+    option.flag.removeprefix("--"): name for name, option in OPTIONS.items() if option.repeatable
+}
 _LONGEST_QUOTED_VALUE = 80
 
 
@@ -60,14 +61,19 @@ def read_values(
             raise InputError(f"{where}: unknown key {key!r}. {_suggestion(field, value, known)}")
         if spelled.setdefault(field, key) != key:
             raise InputError(f"{where}: {spelled[field]!r} and {key!r} are one option; keep one.")
-        if field in _LISTS and isinstance(value, str):
-            value = [value]
-        if field in _PATHS:
-            value = _anchor(field, value, base, where)
-        elif field in _PATH_LISTS and isinstance(value, list):
-            value = [_anchor(field, item, base, where) for item in value]
-        fields[field] = value
+        fields[field] = _read_value(field, value, base, where) if field in OPTIONS else value
     return fields
+
+
+def _read_value(field: str, value: object, base: Path, where: str) -> object:
+    option = OPTIONS[field]
+    if option.repeatable and isinstance(value, str):
+        value = [value]
+    if not option.is_path:
+        return value
+    if option.repeatable and isinstance(value, list):
+        return [_anchor(field, item, base, where) for item in value]
+    return _anchor(field, value, base, where)
 
 
 def validate_spec(fields: Mapping[str, Any], label: Callable[[str], str]) -> RunSpec:
@@ -75,8 +81,10 @@ def validate_spec(fields: Mapping[str, Any], label: Callable[[str], str]) -> Run
     fields = dict(fields)
     for field, value in fields.items():
         # pydantic would read `runs = true` as 1.
-        if isinstance(value, bool) and RunSpec.model_fields[field].annotation is not bool:
+        if isinstance(value, bool) and OPTIONS[field].kind is not bool:
             raise InputError(f"{label(field)} needs a value, not {str(value).lower()}.")
+    if fields.get("routers") in (["none"], [Path("none")]):
+        fields["routers"] = []
     if isinstance(fields.get("prices"), list):
         fields["prices"] = dict(_price(text, label("prices")) for text in fields["prices"])
     try:
@@ -87,7 +95,7 @@ def validate_spec(fields: Mapping[str, Any], label: Callable[[str], str]) -> Run
 
 def _field_name(key: str) -> str:
     name = "_".join(key.lower().replace("-", " ").split())
-    return f"{name}s" if f"{name}s" in _LISTS else name
+    return _SINGULARS.get(name, name)
 
 
 def _suggestion(field: str, value: object, known: list[str]) -> str:
@@ -97,13 +105,13 @@ def _suggestion(field: str, value: object, known: list[str]) -> str:
         return "Options go at the top level: remove that [section] line."
     if close := get_close_matches(field, known, n=1):
         return f"Did you mean {close[0]!r}?"
-    return "The keys are the flags of `optimize-description --help`, without the leading dashes."
+    return "The keys are the flags of `optimize-description --help-all`, without the dashes."
 
 
 def _anchor(field: str, value: object, base: Path, where: str) -> object:
     if not isinstance(value, str):
         return value
-    if (field, value) == ("catalogs", "installed") or (field == "state" and "://" in value):
+    if value in OPTIONS[field].declared.words or (field == "state" and "://" in value):
         return value
     if not value.strip() or any(character < " " for character in value):
         raise InputError(

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from optimizer.cli.options import Options
-from optimizer.config import Price
-from optimizer.config_file import build_spec, read_toml
-from optimizer.errors import InputError
+from optimizer.core.config_file import build_spec, read_toml
+from optimizer.core.errors import InputError
+from optimizer.core.spec import Price
 
 CLEAN = """\
 path = "skills/ledger"
@@ -72,8 +72,8 @@ def test_a_price_is_written_as_on_the_command_line_or_as_a_table(file, line):
         ("max_cost = nan", "max_cost should be a finite number"),
         ("hosts = []", "hosts should be a list of at least one"),
         ("host = 'claude'", "'claude' is not known; use one of local, claude-code"),
-        ("total_chars = 'all'", "a whole number or 'claude-code' or 'codex'"),
-        ("queries = ['a', 'b']", "queries should be one path"),
+        ("total_chars = 'all'", "a whole number or 'claude-code', "),
+        ("out = ['a', 'b']", "out should be one path"),
         ('queries = "evals\\test.json"', "forward slashes"),
         ('queries = "evals\\queries.json"', "forward slashes"),
         ("price = 'm=3'", "is not MODEL=IN,OUT"),

@@ -1,8 +1,8 @@
 import pytest
 
-from optimizer import files
-from optimizer.errors import InputError
-from optimizer.limits import MAX_FILE_BYTES, MAX_NESTING
+from optimizer.core import files
+from optimizer.core.errors import InputError
+from optimizer.core.limits import MAX_FILE_BYTES, MAX_NESTING
 
 TEXT = "query,label\r\nréconcilier le café – it’s “done”,yes\r\n"
 

@@ -6,16 +6,43 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from optimizer.model.base import Frozen
-from optimizer.model.collection import Edit, Listed, Skipped
-from optimizer.model.observation import Observation
-from optimizer.model.query import QueryFile, Split
+from optimizer.core.base import Frozen
+from optimizer.core.change import ChangeReport
+from optimizer.core.collection import Edit, Listed, Skipped
+from optimizer.core.evidence import (
+    BehaviorCheck,
+    Confirmation,
+    Covers,
+    Rate,
+)
+from optimizer.core.observation import Observation
+from optimizer.core.plan import Plan, Runs, Spend, Status
+from optimizer.core.query import QueryFile, Split
 
 FORMAT_VERSION = 1
 
 Verdict = Literal["improved", "shorter", "unchanged", "inconclusive"]
-Status = Literal["finished", "planned", "capped", "host_failed", "interrupted"]
 CandidateStatus = Literal["leader", "beaten", "worse", "blocked", "rejected", "unfinished"]
+Reason = Literal[
+    "nothing_missed",
+    "nothing_to_win",
+    "no_candidate",
+    "no_usable_candidate",
+    "no_gain",
+    "theft",
+    "not_confirmed",
+    "too_small",
+    "not_on_sealed",
+    "no_sealed_queries",
+    "out_of_runs",
+    "worse_on_host",
+    "worse_on_test",
+    "not_alone",
+    "not_tested",
+    "held_back",
+    "no_fit",
+]
+"""Why nothing is proposed."""
 Cause = Literal[
     "not_listed",
     "description_hidden",
@@ -23,24 +50,12 @@ Cause = Literal[
     "taken_by_other",
     "mentioned_not_loaded",
     "answered_unaided",
+    "out_of_turns",
     "stopped_at_router",
     "false_trigger",
 ]
 
 EXIT_CODES: dict[Status, int] = {"capped": 4, "host_failed": 3, "interrupted": 130}
-
-
-class Rate(Frozen):
-    """`count` of `total`, with its 95% Wilson interval."""
-
-    count: int
-    total: int
-    low: float
-    high: float
-
-    @property
-    def value(self) -> float | None:
-        return self.count / self.total if self.total else None
 
 
 class Score(Frozen):
@@ -89,6 +104,25 @@ class QueryRow(Outcome):
     """Whether `rival` took the query wrongly, or the labels expected it."""
     advice: str | None = None
     """What would help, where wording will not."""
+    labelled_by: Literal["author", "model"] = "author"
+
+
+class DraftedQueryRow(QueryRow):
+    """A query that this run drafted. A rewriter may see `train` ones; `test` ones are sealed."""
+
+    situation: str = ""
+    passed_after: bool | None = None
+    """With its skill's leading rewrite, where that was run on it."""
+
+
+class SituationRate(Frozen):
+    """How a skill fares on the drafted queries of one situation."""
+
+    skill: str
+    situation: str
+    should_trigger: bool
+    before: Rate
+    after: Rate | None = None
 
 
 class Change(Frozen):
@@ -119,35 +153,9 @@ class CandidateRecord(Frozen):
     """Both count only the queries that were settled before it was dropped."""
     runs: int = 0
     overfits: bool = False
+    audited: bool | None = None
+    """Whether a model's text was checked against the skill's body; None for other texts."""
     outcomes: tuple[Outcome, ...] = ()
-
-
-class Test(Frozen):
-    """A one-sided exact test of the leader against the original."""
-
-    __test__ = False
-
-    claim: Literal["these_queries", "unseen_queries"]
-    skill: str | None = None
-    """None where it covers all the edits together."""
-    before: Rate
-    after: Rate
-    """Right runs for `these_queries`; passing test queries for `unseen_queries`."""
-    queries: int
-    p_value: float
-    level: float
-    passed: bool
-
-
-class Confirmation(Frozen):
-    error_rate: float
-    """The chance of any false claim, over all attempts on the same original."""
-    attempt: int
-    tests: tuple[Test, ...]
-    more_runs: int | None = None
-    """About the `--confirm-runs` that would decide an inconclusive result."""
-    more_queries: int | None = None
-    """About how many more `test` queries would decide the claim on unseen queries."""
 
 
 class Theft(Frozen):
@@ -207,44 +215,33 @@ class Fit(Frozen):
     fits: bool
 
 
-class Runs(Frozen):
-    launched: int = 0
-    reused: int = 0
-    errors: int = 0
+class OverLimit(Frozen):
+    """A description that is longer than `--max-chars`, and what became of it."""
+
+    skill: str
+    limit: int
+    before: int
+    after: int | None = None
+    """The length of the proposed text; None if the description stays too long."""
+    obstacle: Literal["no_text", "loses", "held_back"] | None = None
+    """Why it stays too long; None also where the run stopped first."""
+    detail: str = ""
+    """Why no text was written, or why it was held back."""
+    lost: tuple[str, ...] = ()
+    """Queries that the least harmful text within the limit loses."""
 
 
-class Spend(Frozen):
-    cost: float | None = None
-    """US dollars, rewriter included; None if some of it has no known price."""
-    model_calls: int = 0
-    """Calls to the rewriter or grader."""
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cache_read_tokens: int = 0
-    seconds: float = 0
+class Gate(Frozen):
+    """What `--fail-under` found."""
 
-
-class Plan(Frozen):
-    """What a run may spend, known before it starts."""
-
-    min_runs: int
-    max_runs: int
-    stored_runs: int = 0
-    max_model_calls: int = 0
-    min_cost: float | None = None
-    max_cost: float | None = None
-    routes: dict[str, str] = {}
-    """SPEC to who pays."""
-    paid: bool = False
-
-
-class Progress(Frozen):
-    stage: str
-    launched: int
-    reused: int
-    errors: int
-    cost: float | None
-    seconds_left: float | None
+    passed: bool
+    least: float
+    unanswered: int = 0
+    """Queries with no answer, which count against it."""
+    unreadable: tuple[str, ...] = ()
+    """Skills whose files could not be read. Any fails it."""
+    not_shown: tuple[str, ...] = ()
+    """Skills whose descriptions a host's agent does not show as written. Any fails it."""
 
 
 class TracedRun(Frozen):
@@ -265,6 +262,8 @@ class Result(Frozen):
     format_version: int = FORMAT_VERSION
     command: Literal["optimize", "evaluate"]
     verdict: Verdict | None = None
+    reason: Reason | None = None
+    reason_detail: str = ""
     status: Status = "finished"
     headline: str = ""
     """The verdict in one plain sentence."""
@@ -273,8 +272,10 @@ class Result(Frozen):
     usage_limit: bool = False
     resets_at: datetime | None = None
     """When the usage limit that stopped it ends."""
+    no_signal: bool = False
+    """It stopped because a host answered, yet loaded no skill at all."""
     proxy: bool
-    covers: Literal["these_queries", "unseen_queries"] | None = None
+    covers: Covers | None = None
     scores: dict[Split, Score] = {}
     edits: tuple[Edit, ...] = ()
     """What `proposed.diff` holds."""
@@ -282,6 +283,8 @@ class Result(Frozen):
     """What `unconfirmed.diff` holds."""
     runs: Runs = Runs()
     queries: tuple[QueryRow, ...] = ()
+    drafted: tuple[DraftedQueryRow, ...] = ()
+    situations: tuple[SituationRate, ...] = ()
 
     skills: dict[str, str] = {}
     """The skills worked on, with their original descriptions."""
@@ -289,14 +292,19 @@ class Result(Frozen):
     lost: tuple[Change, ...] = ()
     candidates: tuple[CandidateRecord, ...] = ()
     confirmation: Confirmation | None = None
+    behavior_checks: tuple[BehaviorCheck, ...] = ()
     hosts: tuple[HostResult, ...] = ()
     thefts: tuple[Theft, ...] = ()
     comparisons: tuple[Comparison, ...] = ()
     fit: Fit | None = None
+    over_limit: tuple[OverLimit, ...] = ()
     validation_uses: int = 0
     """How many different sets of candidates these validation queries have chosen among."""
     gate_passed: bool | None = None
-    """None unless `--fail-under` was given."""
+    """None unless a gate was asked for."""
+    gate: Gate | None = None
+    change: ChangeReport | None = None
+    """What `--gate no-worse` found."""
     notes: tuple[str, ...] = ()
     """Findings and advice, in plain sentences."""
     warnings: tuple[str, ...] = ()
@@ -308,6 +316,8 @@ class Result(Frozen):
     """The RunSpec, without secrets."""
     root: str = ""
     """The folder that edits' paths are relative to."""
+    verifies: str | None = None
+    """The folder of the run whose proposal `verify` tested."""
     base_files: dict[str, str | None] = {}
     """Edited file to its SHA-256 when read; None for a new file."""
     folder: str | None = None
@@ -321,4 +331,6 @@ class Result(Frozen):
     def to_json(self) -> str:
         """The text of `result.json`. It is ASCII, so no locale or terminal can garble it."""
         absent = {"verdict"} if self.verdict is None else set()
-        return json.dumps(self.model_dump(mode="json", exclude=absent), indent=2) + "\n"
+        fields = self.model_dump(mode="json", exclude=absent)
+        fields["base_files"] = self.base_files  # pydantic garbles an undecodable path in a key
+        return json.dumps(fields, indent=2) + "\n"

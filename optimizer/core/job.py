@@ -3,21 +3,22 @@
 from datetime import datetime
 from typing import Literal
 
-from optimizer.model.base import Frozen
-from optimizer.model.collection import Edit
-from optimizer.model.query import Query
-from optimizer.model.result import Verdict
+from optimizer.core.base import Frozen
+from optimizer.core.collection import Edit
+from optimizer.core.query import Query
+from optimizer.core.result import Verdict
 
 JobStatus = Literal[
     "running", "waiting", "interrupted", "quiet", "tuned", "planned", "capped", "failed", "skipped"
 ]
 ProposalStatus = Literal["open", "applied", "withdrawn", "declined"]
-HookStatus = Literal["due", "started", "done"]
+HookStatus = Literal["due", "started", "done", "withdrawal_due"]
+"""What the hook has yet to hear of a proposal."""
 
 UNFINISHED: tuple[JobStatus, ...] = ("running", "waiting", "interrupted")
 
 
-class JobRun(Frozen):
+class JobTurn(Frozen):
     """One turn of a job. An unfinished one is taken up again, with what is left of its caps."""
 
     id: str
@@ -43,19 +44,21 @@ class JobRun(Frozen):
     commit: str | None = None
     folder: str | None = None
     proposal: str | None = None
-    """The folder in the outbox, if this run delivered one."""
+    """The folder in the outbox, if this turn delivered one."""
     notes: tuple[str, ...] = ()
 
 
 class Proposal(Frozen):
     id: str
-    """The same for the same edits to the same files."""
+    """The same for the same edits to the same files, as they were when it was delivered."""
     job: str
     folder: str
     delivered_at: datetime
     edits: tuple[Edit, ...]
     bases: dict[str, str | None]
-    """Slot id to a hash of its file as it was; None for a new file."""
+    """Slot id to a hash of the file that the diff fits; None for a new file."""
+    proxy: bool = False
+    """Only `local` has measured it."""
     status: ProposalStatus = "open"
     hook: HookStatus = "due"
 
@@ -78,12 +81,14 @@ class Watch(Frozen):
     first_runs: int
     """How many of each probe's outcomes come from the tuning."""
     models: dict[str, frozenset[str]]
+    flaky: frozenset[str] = frozenset()
+    """The hosts that answered several probes both ways in the tuning."""
     asked: int = 0
     canaries: int = 0
 
 
 class Memory(Frozen):
-    """What a job carries from one run to the next."""
+    """What a job carries from one turn to the next."""
 
     settled: str | None = None
     """A hash of the inputs of the last tuning, if it finished."""

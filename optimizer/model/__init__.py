@@ -1,1 +1,0 @@
-"""The frozen types that every other part speaks in."""
