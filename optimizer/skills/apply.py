@@ -1,14 +1,16 @@
 """Write a proposal's edits to the author's files: all of them, or none."""
 
+import os
 import shutil
+import stat
 from collections.abc import Container, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from optimizer.errors import InputError
-from optimizer.files import read_bytes
-from optimizer.model.collection import Edit
+from optimizer.core.collection import Edit
+from optimizer.core.errors import InputError
+from optimizer.core.files import read_bytes
 from optimizer.skills.diff import by_file, edited_text, text_hash
 from optimizer.skills.lines import splice
 
@@ -23,28 +25,39 @@ def apply_edits(
     pending: list[tuple[Path, str | None, str]] = []
     held: list[Path] = []
     for name, its_edits in by_file(edits).items():
-        chosen = [edit for edit in its_edits if skills is None or edit.skill in skills]
+        chosen = _edits_of(skills, its_edits)
         if not chosen:
             continue
         file = _inside(root, name)
+        text = read_bytes(file).decode("utf-8", "surrogateescape") if file.exists() else None
         if name not in base_files:
             raise InputError(f"{file}: the run did not record this file's hash. Run it again.")
-        text = read_bytes(file).decode("utf-8", "surrogateescape") if file.exists() else None
         source, made = _undone(text, its_edits, base_files[name])
         if source is None:
-            what = "is gone" if text is None else "has changed"
-            raise InputError(
-                f"{file} {what} since the run, so nothing was applied. "
-                "Run optimize-description again on today's files."
-            )
+            raise _changed(file, is_gone=text is None)
         wanted = [edit for edit in its_edits if edit in made or edit in chosen]
         if wanted == made:
             held.append(file)
+        elif text is not None and _is_read_only(file):
+            raise InputError(
+                f"{file}: is read-only, so nothing was applied. Make it writable, and apply again."
+            )
         else:
             pending.append((file, text, edited_text(source, wanted)))
     if held and not pending:
         raise InputError(f"{held[0]}: this proposal is already applied. Nothing was changed.")
     _write_all(pending)
+
+
+def _edits_of(skills: Container[str] | None, edits: Iterable[Edit]) -> list[Edit]:
+    return [edit for edit in edits if skills is None or edit.skill in skills]
+
+
+def _changed(file: Path, *, is_gone: bool) -> InputError:
+    return InputError(
+        f"{file} {'is gone' if is_gone else 'has changed'} since the run, so nothing was applied. "
+        "Run optimize-description again on today's files."
+    )
 
 
 def _inside(root: Path, name: str) -> Path:
@@ -56,6 +69,12 @@ def _inside(root: Path, name: str) -> Path:
             "Run optimize-description again on the folder where the skill really lies."
         )
     return file
+
+
+def _is_read_only(file: Path) -> bool:
+    """By its mode too, since root may write to any file."""
+    writable = stat.S_IWUSR | stat.S_IWGRP | stat.S_IWOTH
+    return not (file.stat().st_mode & writable and os.access(file, os.W_OK))
 
 
 def _undone(
@@ -88,8 +107,8 @@ def _write_all(pending: Iterable[tuple[Path, str | None, str]]) -> None:
                 if before is None:
                     _create(file, after, undo)
                 else:
-                    _replace(file, after)
-                    undo.callback(_replace, file, before)
+                    _rewrite(file, before, after)
+                    undo.callback(_rewrite, file, after, before)
             except OSError as error:
                 raise InputError(
                     f"{file}: cannot be written ({error.strerror}), so nothing was applied. "
@@ -108,13 +127,30 @@ def _create(file: Path, text: str, undo: ExitStack) -> None:
         stream.write(text.encode("utf-8"))
 
 
-def _replace(file: Path, text: str) -> None:
-    """Swap in a finished copy, so that a crash never leaves half a file."""
+def _rewrite(file: Path, before: str, after: str) -> None:
+    """Swap in a finished copy, so that a crash never leaves half a file.
+
+    A swap would part a hard link, or give the file to another owner. Then it is written in place.
+    """
     with NamedTemporaryFile(dir=file.parent, prefix=f".{file.name}.", delete=False) as stream:
         copy = Path(stream.name)
     try:
-        copy.write_bytes(text.encode("utf-8"))
-        shutil.copymode(file, copy)
-        copy.replace(file)
+        copy.write_bytes(after.encode("utf-8"))
+        old, new = file.stat(), copy.stat()
+        if old.st_nlink == 1 and (old.st_uid, old.st_gid) == (new.st_uid, new.st_gid):
+            shutil.copymode(file, copy)
+            copy.replace(file)
+            return
     finally:
         copy.unlink(missing_ok=True)
+    try:
+        _overwrite(file, after)
+    except BaseException:
+        _overwrite(file, before)
+        raise
+
+
+def _overwrite(file: Path, text: str) -> None:
+    with file.open("r+b") as stream:
+        stream.write(text.encode("utf-8"))
+        stream.truncate()

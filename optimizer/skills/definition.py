@@ -1,16 +1,22 @@
 """Read one SKILL.md or subagent file."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
-from optimizer.errors import InputError
-from optimizer.files import load_yaml, read_bytes, read_text
-from optimizer.model.collection import Skill, Slot
+from optimizer.core.collection import Header, Home, Skill, Slot, Trait
+from optimizer.core.errors import InputError
+from optimizer.core.files import load_yaml, read_bytes, read_text
 from optimizer.skills.finding import Finding, UnreadableError
-from optimizer.skills.frontmatter import Field, Frontmatter, read_frontmatter
+from optimizer.skills.frontmatter import Frontmatter, read_frontmatter
+from optimizer.skills.homes import places_in
 from optimizer.skills.layout import SKILL_FILE, is_skill_file
-from optimizer.skills.quirks import Quirk, file_quirks
+from optimizer.skills.lines import splice
+from optimizer.skills.quirks import Quirk, header_quirks
+from optimizer.skills.scalars import write_description
+
+_FILE_TRAITS: frozenset[Trait] = frozenset({"linked-file", "file-name", "explicit-only"})
 
 
 class Definition(NamedTuple):
@@ -47,29 +53,19 @@ def read_source(file: Path) -> str:
         raise UnreadableError(file, line, "not-utf-8", message, "Save it as UTF-8.") from None
 
 
-def read_definition(file: Path, plugin: str | None = None) -> Definition:
+def read_definition(file: Path, home: Home | None = None) -> Definition:
     text = read_source(file)
     front = read_frontmatter(text, file)
     description = _description(front, file)
     is_skill = is_skill_file(file)
     folder = file.parent.name if is_skill else file.stem
     name = _text(front, "name", file)
-    # A name is also a folder's name once the skill is staged.
-    if not name.strip(".") or not name.isprintable() or "/" in name or "\\" in name:
+    if not _can_name_a_folder(name):
         name = folder
 
-    quirks = list(file_quirks(text, front, file))
+    quirks = list(header_quirks(text, front, file))
     if is_skill:
-        quirks += _naming_quirks(front, file)
-    hidden_on = {agent for quirk in quirks for agent in quirk.skipped_by}
-    manual_only = _text(front, "disable-model-invocation", file).lower() in ("true", "yes", "on")
-    if manual_only or _is_filled(front.fields.get("paths"), text):
-        hidden_on.add("claude-code")
-    if not is_skill:
-        hidden_on |= {"codex", "gemini", "opencode"}
-    elif _manual_on_codex(file.parent):
-        hidden_on.add("codex")
-
+        quirks += _file_quirks(file)
     skill = Skill(
         name=name,
         description=description,
@@ -78,11 +74,38 @@ def read_definition(file: Path, plugin: str | None = None) -> Definition:
         body=text[front.body_start :],
         when_to_use=_text(front, "when_to_use", file),
         folder=folder if is_skill and folder != name else "",
-        plugin=plugin,
-        hidden_on=frozenset(hidden_on),
-        manual_only=manual_only,
+        plugin=home.plugin if home else None,
+        home=home,
+        places=places_in(home, file) if home else (),
+        header=Header(text=text[: front.body_start], description=description),
+        traits=frozenset(quirk.trait for quirk in quirks if quirk.trait),
+        manual_only=_text(front, "disable-model-invocation", file).lower() in ("true", "yes", "on"),
     )
-    return Definition(skill, text, front, tuple(quirk.finding for quirk in quirks))
+    return Definition(skill, text, front, tuple(q.finding for q in quirks if q.finding))
+
+
+def _can_name_a_folder(name: str) -> bool:
+    """A name is also a folder's name once the skill is staged."""
+    return bool(name.strip(".")) and name.isprintable() and "/" not in name and "\\" not in name
+
+
+def as_applied(skill: Skill) -> Skill:
+    """The skill as its file would be with the present description written into it."""
+    if skill.header is None or skill.header.description == skill.description:
+        return skill
+    header, traits = _respliced(skill.header.text, skill.path, skill.description)
+    return skill.model_copy(
+        update={"header": header, "traits": traits | (skill.traits & _FILE_TRAITS)}
+    )
+
+
+@lru_cache(maxsize=4096)
+def _respliced(text: str, file: Path, description: str) -> tuple[Header, frozenset[Trait]]:
+    field = read_frontmatter(text, file).fields["description"]
+    text = splice(text, [(field.start, field.end, write_description(text, file, description))])
+    quirks = header_quirks(text, read_frontmatter(text, file), file)
+    traits = frozenset(quirk.trait for quirk in quirks if quirk.trait)
+    return Header(text=text, description=description), traits
 
 
 def _text(front: Frontmatter, key: str, file: Path) -> str:
@@ -111,27 +134,20 @@ def _description(front: Frontmatter, file: Path) -> str:
     raise UnreadableError(file, field.line if field else 1, "no-description", message, remedy)
 
 
-def _naming_quirks(front: Frontmatter, file: Path) -> Iterator[Quirk]:
-    if not _text(front, "name", file):
-        message = "The frontmatter has no name, so Gemini CLI and opencode skip the file."
-        finding = Finding(file, 1, "error", "no-name", message, f"Add `name: {file.parent.name}`.")
-        yield Quirk(finding, ("gemini", "opencode"))
+def _file_quirks(file: Path) -> Iterator[Quirk]:
     if file.name != SKILL_FILE:
         message = f"Agents look for {SKILL_FILE}, and letter case matters on Linux."
-        yield Quirk(Finding(file, 1, "error", "file-name", message, f"Rename it to {SKILL_FILE}."))
+        finding = Finding(file, 1, "error", "file-name", message, f"Rename it to {SKILL_FILE}.")
+        yield Quirk(None if file.with_name(SKILL_FILE).exists() else "file-name", finding)
     if file.is_symlink():
         message = "The file is a symbolic link, which Codex does not follow."
         remedy = "Link the skill's whole folder instead."
-        yield Quirk(Finding(file, 1, "warning", "linked-file", message, remedy), ("codex",))
+        yield Quirk("linked-file", Finding(file, 1, "warning", "linked-file", message, remedy))
+    if _forbids_implicit_use(file.parent):
+        yield Quirk("explicit-only", None)
 
 
-def _is_filled(field: Field | None, text: str) -> bool:
-    if field and field.shape == "list":
-        return not text[field.end :].lstrip().startswith("]")
-    return bool(field and field.value)
-
-
-def _manual_on_codex(folder: Path) -> bool:
+def _forbids_implicit_use(folder: Path) -> bool:
     file = folder / "agents" / "openai.yaml"
     if not file.is_file():
         return False

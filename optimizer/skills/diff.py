@@ -5,14 +5,16 @@ import hashlib
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from optimizer.errors import InputError
-from optimizer.model.collection import Candidate, Collection, Edit
+from optimizer.core.collection import Candidate, Collection, Edit
+from optimizer.core.errors import InputError
+from optimizer.skills.definition import read_source
 from optimizer.skills.edit import text_problem
 from optimizer.skills.layout import repository_root
 from optimizer.skills.lines import splice
+from optimizer.skills.origins import Origins
 from optimizer.skills.scalars import write_description
 
 _GIT_LINE = re.compile(r"[^\n]*\n|[^\n]+")  # For git, only a line feed ends a line.
@@ -37,7 +39,7 @@ def diff_root(collection: Collection, candidate: Candidate | None = None) -> Pat
 
 
 def make_edits(collection: Collection, candidate: Candidate, root: Path) -> tuple[Edit, ...]:
-    edits = []
+    edits, origins = [], Origins(root)
     for slot_id, text in candidate.items():
         slot = collection.slot_by_id[slot_id]
         if text == slot.text:
@@ -58,7 +60,7 @@ def make_edits(collection: Collection, candidate: Candidate, root: Path) -> tupl
             replacement=write_description(source, slot.file, text) if in_yaml else text,
             replaced=source[slot.start : slot.end],
         )
-        edits.append(edit)
+        edits.append(origins.redirected(edit, source))
     return tuple(sorted(edits, key=lambda edit: (edit.file, edit.start)))
 
 
@@ -66,15 +68,16 @@ def base_hashes(collection: Collection, edits: Iterable[Edit], root: Path) -> di
     """The hash of each edited file as it was read; None for a new file."""
     return {
         file: None if source is None else text_hash(source)
-        for file, source, _ in _changes(collection, edits)
+        for file, source, _ in _changes(collection, edits, root)
     }
 
 
-def render_diff(collection: Collection, edits: Iterable[Edit], root: Path, evidence: str) -> str:
+def render_diff(collection: Collection, edits: Sequence[Edit], root: Path, evidence: str) -> str:
     """Write it as UTF-8 with no newline translation: it holds the files' own line ends."""
     # Evidence quotes users and models. Behind `# `, none of it can start a patch.
-    lines = [f"# {_CONTROL.sub(' ', line)}".rstrip() + "\n" for line in evidence.splitlines()]
-    for file, source, edited in _changes(collection, edits):
+    header = [*evidence.splitlines(), *cautions(edits)]
+    lines = [f"# {_CONTROL.sub(' ', line)}".rstrip() + "\n" for line in header]
+    for file, source, edited in _changes(collection, edits, root):
         lines += _patch(file, source, edited)
     return "".join(lines)
 
@@ -86,8 +89,13 @@ def text_hash(text: str) -> str:
 def by_file(edits: Iterable[Edit]) -> dict[str, list[Edit]]:
     grouped = defaultdict[str, list[Edit]](list)
     for edit in sorted(edits, key=lambda edit: (edit.file, edit.start)):
-        grouped[edit.file].append(edit)
+        for file in (edit.file, *edit.copies):
+            grouped[file].append(edit)
     return grouped
+
+
+def cautions(edits: Iterable[Edit]) -> list[str]:
+    return list(dict.fromkeys(edit.caution for edit in edits if edit.caution))
 
 
 def edited_text(source: str, edits: Iterable[Edit]) -> str:
@@ -95,10 +103,14 @@ def edited_text(source: str, edits: Iterable[Edit]) -> str:
 
 
 def _changes(
-    collection: Collection, edits: Iterable[Edit]
+    collection: Collection, edits: Iterable[Edit], root: Path
 ) -> Iterator[tuple[str, str | None, str]]:
     for file, its_edits in by_file(edits).items():
-        source = collection.sources.get(collection.slot_by_id[its_edits[0].slot].file)
+        read = collection.slot_by_id[its_edits[0].slot].file
+        if read.resolve() == (root / file).resolve():
+            source = collection.sources.get(read)
+        else:
+            source = read_source(root / file)
         yield file, source, edited_text(source or "", its_edits)
 
 

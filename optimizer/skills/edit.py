@@ -5,12 +5,12 @@ import unicodedata
 from collections import defaultdict
 from pathlib import Path
 
-from optimizer.model.collection import Candidate, Collection, Skill, SkillMap, Slot
+from optimizer.core.collection import Candidate, Collection, Skill, SkillMap, Slot
+from optimizer.core.text import one_line
 from optimizer.skills.frontmatter import read_frontmatter
 from optimizer.skills.lines import splice
-from optimizer.skills.map_lines import MAX_LINE_CHARS, names_only, readings
-from optimizer.skills.maps import goal_text
-from optimizer.skills.new_router import with_router
+from optimizer.skills.maps.lines import MAX_LINE_CHARS, names_only, readings
+from optimizer.skills.maps.new_router import with_router
 
 MAX_DESCRIPTION_CHARS = 1024
 _LINK_ADDRESS = re.compile(r"\]\(([^)\s]+)")
@@ -75,15 +75,24 @@ def _goal_problem(slot: Slot, text: str) -> str | None:
         return None
     if lost := set(_LINK_ADDRESS.findall(slot.text)) - set(_LINK_ADDRESS.findall(text)):
         return f"drops the link to {min(lost)}"
-    if text.count("`") % 2 or text.count("**") % 2 or "```" in text or "<!--" in text:
+    if _leaves_markdown_open(text):
         return "leaves Markdown open (a backtick, `**` or a comment)"
     if text.endswith("\\"):
         return "ends with a backslash"
     if len(text) > MAX_LINE_CHARS // 2:
         return f"is longer than {MAX_LINE_CHARS // 2:,} characters, too long for a map's line"
+    return _shape_problem(slot, text)
+
+
+def _leaves_markdown_open(text: str) -> bool:
+    return bool(text.count("`") % 2 or text.count("**") % 2) or "```" in text or "<!--" in text
+
+
+def _shape_problem(slot: Slot, text: str) -> str | None:
+    """Why the map's line would no longer read as it did."""
     if re.search(r"(?<!\\)\|", text) and (slot.around is None or "|" not in slot.text):
         return "holds `|`, which would start a new table cell"
-    if any(mark or name.islower() for name, mark in names_only(text)[:1]) and " " not in text:
+    if any(each.mark or each.name.islower() for each in names_only(text)[:1]) and " " not in text:
         return "would be read as a skill's name, not as a goal"
     if slot.around is None:
         return None
@@ -110,7 +119,7 @@ def _with_goals(collection: Collection, files: set[Path]) -> Collection:
     changes = defaultdict[Path, list[tuple[int, int, str]]](list)
     for slot in collection.slots:
         is_goal = slot.file in files and slot.kind in ("route", "index")
-        if is_goal and slot.text != goal_text(collection.sources[slot.file][slot.start : slot.end]):
+        if is_goal and slot.text != one_line(collection.sources[slot.file][slot.start : slot.end]):
             changes[slot.file].append((slot.start, slot.end, slot.text))
     texts = {file: splice(collection.sources[file], changes[file]) for file in files}
 

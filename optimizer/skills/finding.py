@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from optimizer.errors import InputError
+from optimizer.core.errors import InputError
+from optimizer.core.paths import shown
 
 Severity = Literal["error", "warning"]
 
@@ -17,7 +18,7 @@ class Finding(NamedTuple):
     remedy: str
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}: {self.message} {self.remedy}"
+        return f"{shown(self.file)}:{self.line}: {self.message} {self.remedy}"
 
 
 class UnreadableError(InputError):

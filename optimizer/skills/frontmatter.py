@@ -8,14 +8,15 @@ from typing import Any, Literal, NamedTuple
 
 import yaml
 
-from optimizer.files import check_yaml_size
-from optimizer.limits import MAX_NESTING
+from optimizer.core.files import check_yaml_size
+from optimizer.core.limits import MAX_NESTING
 from optimizer.skills.finding import UnreadableError
 from optimizer.skills.lines import NEWLINE, line_at
 
 # Only events are read: nothing recurses, and no alias is expanded.
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _OPENING = re.compile(r"\ufeff?(\s*)---[ \t]*(?:\r\n|\r|\n)")
+_AFTER_A_COMMENT = re.compile(r"(?s)\ufeff?\s*+<!--(?>.*?-->)\s*+---\s++(?:name|description):")
 _CLOSING = re.compile(r"(?<=[\r\n])---[ \t]*(?:\r\n|\r|\n|\Z)")
 _KEY = re.compile(r"(?<![^\r\n])([A-Za-z_][\w.-]*)[ \t]*:(?!\S)")
 _TRAILING_COMMENTS = re.compile(r"[\r\n]#")
@@ -50,8 +51,7 @@ class Frontmatter(NamedTuple):
 def read_frontmatter(text: str, file: Path) -> Frontmatter:
     opening = _OPENING.match(text)
     if not opening:
-        remedy = "Start it with a line `---`, then `name:` and `description:`, then another `---`."
-        raise UnreadableError(file, 1, "no-frontmatter", "The file has no frontmatter.", remedy)
+        raise _no_frontmatter(text, file)
     closing = _CLOSING.search(text, opening.end())
     if not closing:
         message, remedy = "The frontmatter is never closed.", "End it with a line `---`."
@@ -77,10 +77,29 @@ def read_frontmatter(text: str, file: Path) -> Frontmatter:
     fields: dict[str, Field] = {}
     for key, field in entries:
         if key in fields:
-            message = f"`{key}` is given twice, first on line {fields[key].line}."
-            raise UnreadableError(file, field.line, "duplicate-key", message, "Keep one of them.")
+            raise _given_twice(key, field, fields, file)
         fields[key] = field
     return Frontmatter(fields, closing.end(), late=bool(opening[1]))
+
+
+def _no_frontmatter(text: str, file: Path) -> UnreadableError:
+    if _AFTER_A_COMMENT.match(text):
+        message = "A comment comes before the frontmatter, so agents do not read it."
+        remedy = "Move the comment below the closing `---`."
+        return UnreadableError(file, 1, "late-frontmatter", message, remedy)
+    remedy = "Start it with a line `---`, then `name:` and `description:`, then another `---`."
+    return UnreadableError(file, 1, "no-frontmatter", "The file has no frontmatter.", remedy)
+
+
+def _given_twice(key: str, field: Field, fields: dict[str, Field], file: Path) -> UnreadableError:
+    """Examples in a description that is not indented read as keys: `Context:`, `user:`."""
+    description = fields.get("description")
+    if description and description.fault and key not in ("name", "description"):
+        message = "The description goes on in the first column, where YAML reads its lines as keys."
+        remedy = "Put it in a `>-` block, and indent every line."
+        return UnreadableError(file, description.line, "invalid-yaml", message, remedy)
+    message = f"`{key}` is given twice, first on line {fields[key].line}."
+    return UnreadableError(file, field.line, "duplicate-key", message, "Keep one of them.")
 
 
 def _parse(block: str, offset: int, line: int, file: Path) -> Iterator[tuple[str, Field]]:

@@ -1,18 +1,16 @@
 """Skills as they were at a git ref, and which of today's skills each one became."""
 
-import os
 import re
-import subprocess
 from collections import Counter, defaultdict
+from collections.abc import Mapping, Set
 from itertools import pairwise
-from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
+from pathlib import Path
 
-from optimizer.errors import InputError
-from optimizer.model.collection import Collection, Skill
-from optimizer.skills.layout import find_files, is_skill_file, repository_root
+from optimizer.core.collection import Collection, Skill
+from optimizer.core.errors import InputError
+from optimizer.skills.checkout import Checkout
+from optimizer.skills.layout import find_files, is_skill_file
 
-_SYMLINK_MODE = "120000"
 _WORD = re.compile(r"\w{4,}")
 _SHARE_OF_SMALLER = 0.3
 _SHARE_OF_LARGER = 0.05
@@ -25,29 +23,15 @@ def export(path: Path, ref: str, destination: Path) -> Path:
 
     For a skill that had no folder then, return the nearest folder above it that held skills.
     """
-    real = path.resolve()
-    repository = repository_root(real)
-    if repository is None:
-        raise InputError(f"{path}: not in a git repository, so it has no version at {ref!r}.")
-    destination = destination.absolute()
-    # This marks the copy's top, so that no AGENTS.md above it is taken for its own.
-    (destination / ".git").mkdir(parents=True, exist_ok=True)
-    relative = real.relative_to(repository)
-    folder = relative.parent if real.is_file() else relative
-    with TemporaryDirectory() as scratch:
-        index = Path(scratch, "index")
-        _git(repository, index, ref, "read-tree", "--end-of-options", f"{ref}^{{tree}}")
-        listed = _git(repository, index, ref, "ls-files", "--stage", "-z")
-        files = "".join(f"{file}\0" for file in _needed(listed, PurePosixPath(folder.parent)))
-        prefix = f"--prefix={destination.as_posix()}/"
-        _git(repository, index, ref, "checkout-index", "-f", "-z", prefix, "--stdin", stdin=files)
-
-    if (destination / relative).exists():
-        return destination / relative
+    real, then = path.resolve(), Checkout(path, ref, destination)
+    folder = real.parent if real.is_file() else real
+    then.write(lambda file: file.is_relative_to(folder.parent))
+    if found := then.find(real):
+        return found
     if real.is_dir() or is_skill_file(real):
-        for above in folder.parents:
-            if find_files(destination / above):
-                return destination / above
+        for above in filter(None, map(then.find, folder.parents)):
+            if find_files(above):
+                return above
     raise InputError(f"{path}: did not exist at {ref!r}. Name a later ref.")
 
 
@@ -58,9 +42,7 @@ def successors(old: Collection, new: Collection) -> dict[str, frozenset[str]]:
     """
     was = {skill.name: _wording(skill) for skill in old.skills}
     now = {skill.name: _wording(skill) for skill in new.skills}
-    holders = Counter(phrase for phrases in was.values() for phrase in phrases)
-    template = {phrase for phrase, count in holders.items() if count > _MAX_HOLDERS}
-    template |= set().union(*(was[name] & now[name] for name in was if name in now))
+    template = _template(was, now)
     gained = {name: phrases - was.get(name, set()) - template for name, phrases in now.items()}
     gainers = defaultdict[str, list[str]](list)
     for name, phrases in gained.items():
@@ -93,34 +75,9 @@ def _wording(skill: Skill) -> set[str]:
     return {*words, *map(" ".join, pairwise(words))}
 
 
-def _needed(listed: str, folder: PurePosixPath) -> list[str]:
-    """All that is below the folder, and whatever elsewhere can bear on a skill in it."""
-    modes = {row.partition("\t")[2]: row[:6] for row in listed.split("\0") if row}
-    below = {file for file in modes if PurePosixPath(file).is_relative_to(folder)}
-    if any(modes[file] == _SYMLINK_MODE for file in below):
-        return list(modes)
-    return [f for f in modes if f in below or f.lower().endswith(".md") or "-plugin/" in f]
-
-
-def _git(repository: Path, index: Path, ref: str, *arguments: str, stdin: str = "") -> str:
-    """Run git on a throwaway index, so that the user's index and files stay as they are."""
-    settings = ("core.sparseCheckout=false", "core.splitIndex=false", "core.fsmonitor=false")
-    options = [
-        part for each in (*settings, f"core.hooksPath={os.devnull}") for part in ("-c", each)
-    ]
-    try:
-        done = subprocess.run(
-            ["git", *options, *arguments],
-            cwd=repository,
-            env={**os.environ, "GIT_INDEX_FILE": str(index)},
-            input=os.fsencode(stdin),
-            capture_output=True,
-        )
-    except FileNotFoundError:
-        raise InputError(f"Reading {ref!r} needs git, which was not found. Install it.") from None
-    if done.returncode:
-        raise InputError(
-            f"{repository}: git cannot read {ref!r} ({os.fsdecode(done.stderr).strip()}). "
-            "Name a branch, tag or commit that this clone has."
-        )
-    return os.fsdecode(done.stdout)
+def _template(was: Mapping[str, Set[str]], now: Mapping[str, Set[str]]) -> set[str]:
+    """Wording that says nothing of descent: many skills share it, or it stayed where it was."""
+    holders = Counter(phrase for phrases in was.values() for phrase in phrases)
+    template = {phrase for phrase, count in holders.items() if count > _MAX_HOLDERS}
+    template |= set().union(*(was[name] & now[name] for name in was if name in now))
+    return template

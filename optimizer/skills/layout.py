@@ -1,15 +1,24 @@
 """Where skills and subagent definitions lie in a folder."""
 
 import os
+import re
 from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
-from optimizer.errors import InputError
-from optimizer.limits import MAX_SKILLS
+from optimizer.core.errors import InputError
+from optimizer.core.files import read_text
+from optimizer.core.limits import MAX_SKILLS
 
 SKILL_FILE = "SKILL.md"
-_NEVER = {".git", ".hg", ".optimize-description", "node_modules", "site-packages", "__pycache__"}
+NEVER_SEARCHED = {
+    ".git",
+    ".hg",
+    ".optimize-description",
+    "node_modules",
+    "site-packages",
+    "__pycache__",
+}
 # A SKILL.md below one of these is sample data or a copy, unless the folder is itself a skill.
 _SAMPLES = {"fixtures", "__fixtures__", "testdata", "worktrees", "__MACOSX"}
 _RESOURCES = {"assets", "evals", "examples", "references", "scripts", "templates", "tests"}
@@ -22,6 +31,11 @@ def is_skill_file(file: Path) -> bool:
 
 def skill_file_in(folder: Path) -> Path | None:
     return _skill_file(folder, _entries(folder))
+
+
+def one_skill(path: Path) -> Path:
+    """For work on one skill: a folder stands for its own SKILL.md, whatever lies below it."""
+    return skill_file_in(path) or path
 
 
 def skills_beside(folder: Path) -> list[Path]:
@@ -71,21 +85,38 @@ def _walk(root: Path) -> Iterator[Path]:
         entries = _entries(folder)
         if file := _skill_file(folder, entries):
             yield file
-        elif folder != root and (
-            folder.name in _SAMPLES or any(entry.name == "pyvenv.cfg" for entry in entries)
-        ):
+        elif folder != root and _holds_no_skills(folder, entries):
             continue
         elif _holds_agents(folder):
             yield from agent_files_in(folder)
             continue
-        in_skill = in_skill or file is not None
-        for entry in filter(_is_folder, entries):
-            if entry.name in _NEVER or (in_skill and entry.name in _RESOURCES):
-                continue
+        in_skill = file is not None or (in_skill and folder.name != "skills")
+        for entry in _folders_to_search(entries, in_skill=in_skill):
             if entry.is_symlink():
                 links.append((Path(entry), Path(entry).resolve(), in_skill))
             else:
                 folders.append((Path(entry), real / entry.name, in_skill))
+
+
+def _holds_no_skills(folder: Path, entries: list[os.DirEntry[str]]) -> bool:
+    return folder.name in _SAMPLES or any(entry.name == "pyvenv.cfg" for entry in entries)
+
+
+def _folders_to_search(entries: list[os.DirEntry[str]], in_skill: bool) -> list[os.DirEntry[str]]:
+    folders = [entry for entry in entries if entry.name not in NEVER_SEARCHED and _is_folder(entry)]
+    return [entry for entry in folders if not (in_skill and _holds_resources(entry))]
+
+
+def _holds_resources(folder: os.DirEntry[str]) -> bool:
+    """A skill may itself be named `tests`. A sample in such a folder has another name."""
+    if folder.name not in _RESOURCES:
+        return False
+    if not os.path.isfile(file := Path(folder, SKILL_FILE)):  # noqa: PTH113 (never raises)
+        return True
+    try:
+        return not re.search(rf"""(?m)^name: *["']?{folder.name}["']?\s*$""", read_text(file))
+    except InputError:
+        return True
 
 
 def _holds_agents(folder: Path) -> bool:

@@ -1,12 +1,14 @@
 """Which plugin a skill belongs to, from the manifests of plugins and marketplaces."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from optimizer.errors import InputError
-from optimizer.files import load_json, read_text
+from optimizer.core.errors import InputError
+from optimizer.core.files import load_json, read_text
+
+MANIFEST_FOLDERS = (".codex-plugin", ".claude-plugin")
 
 
 class Plugin(NamedTuple):
@@ -19,6 +21,7 @@ class Plugins:
 
     def __init__(self) -> None:
         self._claims: dict[Path, dict[Path, Plugin]] = {}
+        self._entries: dict[Path, list[tuple[Path, dict[str, Any]]]] = {}
 
     def owner_of(self, file: Path) -> Plugin | None:
         claims = self._claims_over(file.parent)
@@ -26,11 +29,23 @@ class Plugins:
             return None
         return next((claims[path] for path in (file, *file.parents) if path in claims), None)
 
+    def entry_of(self, plugin: Plugin) -> tuple[Path, dict[str, Any]] | None:
+        """The folder of the nearest marketplace that offers the plugin, and its entry there."""
+        for folder in (plugin.folder, *plugin.folder.parents):
+            self._claims_over(folder)
+            entries = [entry for at, entry in self._entries[folder] if at == plugin.folder]
+            named = [entry for entry in entries if entry.get("name") == plugin.name]
+            if entries:
+                return folder, (named or entries)[-1]
+        return None
+
     def _claims_over(self, folder: Path) -> dict[Path, Plugin]:
         """The paths that manifests in this folder and above it give to plugins."""
         if folder not in self._claims:
             above = self._claims_over(folder.parent) if folder.parent != folder else {}
-            here = dict(_declared_in(folder))
+            declares = any(os.path.lexists(f"{folder}/{name}") for name in MANIFEST_FOLDERS)
+            self._entries[folder] = list(_marketplace_entries(folder)) if declares else []
+            here = dict(_declared_in(folder, self._entries[folder])) if declares else {}
             self._claims[folder] = {**above, **here} if here else above
         return self._claims[folder]
 
@@ -44,16 +59,40 @@ def read_settings(file: Path) -> dict[str, Any]:
     return settings if isinstance(settings, dict) else {}
 
 
-def _declared_in(folder: Path) -> Iterator[tuple[Path, Plugin]]:
-    for manifests in (folder / ".codex-plugin", folder / ".claude-plugin"):
-        if not os.path.lexists(manifests):
+def paths_in(manifest: Mapping[str, Any], key: str) -> list[str]:
+    """A manifest's field that holds one path or several."""
+    listed = manifest.get(key)
+    paths = listed if isinstance(listed, list) else [listed]
+    return [path for path in paths if isinstance(path, str) and "\0" not in path]
+
+
+def below(folder: Path, relative: str) -> Path:
+    return Path(os.path.normpath(folder / relative))
+
+
+def _marketplace_entries(folder: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """Each plugin that a marketplace keeps in this repository: its folder and its entry."""
+    for name in MANIFEST_FOLDERS:
+        marketplace = read_settings(folder / name / "marketplace.json")
+        entries, metadata = marketplace.get("plugins"), marketplace.get("metadata")
+        if not isinstance(entries, list):
             continue
-        entries = read_settings(manifests / "marketplace.json").get("plugins")
-        for entry in entries if isinstance(entries, list) else ():
-            if isinstance(entry, dict) and isinstance(entry.get("source"), str):
-                yield from _claimed_by(entry, _below(folder, entry["source"]))
-        if os.path.lexists(manifests / "plugin.json"):
-            yield from _claimed_by(read_settings(manifests / "plugin.json"), folder)
+        roots = paths_in(metadata, "pluginRoot") if isinstance(metadata, dict) else []
+        for entry in entries:
+            if isinstance(entry, dict) and isinstance(source := entry.get("source"), str):
+                # `pluginRoot` is for bare names alone: a path still starts at the marketplace.
+                is_bare = roots and not source.startswith(".")
+                yield below(folder / roots[0] if is_bare else folder, source), entry
+
+
+def _declared_in(
+    folder: Path, entries: list[tuple[Path, dict[str, Any]]]
+) -> Iterator[tuple[Path, Plugin]]:
+    for plugin_folder, entry in entries:
+        yield from _claimed_by(entry, plugin_folder)
+    for name in MANIFEST_FOLDERS:
+        if os.path.lexists(folder / name / "plugin.json"):
+            yield from _claimed_by(read_settings(folder / name / "plugin.json"), folder)
 
 
 def _claimed_by(manifest: dict[str, Any], folder: Path) -> Iterator[tuple[Path, Plugin]]:
@@ -62,11 +101,5 @@ def _claimed_by(manifest: dict[str, Any], folder: Path) -> Iterator[tuple[Path, 
     plugin = Plugin(str(name) if usable else folder.name, folder)
     yield folder / "SKILL.md", plugin
     for key in ("skills", "agents"):
-        listed = manifest.get(key)
-        for path in [key, *(listed if isinstance(listed, list) else [listed])]:
-            if isinstance(path, str):
-                yield _below(folder, path), plugin
-
-
-def _below(folder: Path, relative: str) -> Path:
-    return Path(os.path.normpath(folder / relative))
+        for path in (key, *paths_in(manifest, key)):
+            yield below(folder, path), plugin

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from optimizer.errors import InputError
+from optimizer.core.errors import InputError
 from optimizer.skills.frontmatter import Field, read_frontmatter
 from optimizer.skills.lines import NEWLINE, newline_of, splice
 

@@ -2,6 +2,8 @@
 
 import re
 
+from optimizer.core.text import one_line
+
 _BOUNDARY = re.compile(
     r"""
       (?: (?<=[.!?]) | (?<=[.!?]["'”)*]) | (?<=[.!?]\*\*) )
@@ -59,7 +61,7 @@ def split_sentences(text: str) -> list[str]:
         sentences.append(text[start : boundary.start()])
         start = boundary.end()
     sentences.append(text[start:])
-    return [" ".join(sentence.split()) for sentence in sentences if sentence.strip()]
+    return [one_line(sentence) for sentence in sentences if sentence.strip()]
 
 
 def mask_asides(text: str) -> str:

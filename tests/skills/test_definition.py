@@ -1,7 +1,8 @@
 import pytest
 
-from optimizer.errors import InputError
-from optimizer.limits import MAX_FILE_BYTES
+from optimizer.core.errors import InputError
+from optimizer.core.limits import MAX_FILE_BYTES
+from optimizer.hosts.listing import is_offered
 from optimizer.skills.definition import read_definition
 from tests.support.skill_files import write, write_skill
 
@@ -10,6 +11,10 @@ PLAIN = "---\nname: ledger\ndescription: Books entries.\n---\nBody\n"
 
 def read(tmp_path, text, name="SKILL.md"):
     return read_definition(write(tmp_path / "ledger" / name, text))
+
+
+def skipped_by(skill):
+    return {a for a in ("claude-code", "codex", "gemini", "opencode") if not is_offered(skill, a)}
 
 
 def with_fields(fields):
@@ -54,7 +59,7 @@ def test_reads_what_agents_read_and_says_who_does_not(
     definition = read(tmp_path, text)
     assert (definition.skill.name, definition.skill.description) == ("ledger", description)
     assert [finding.rule for finding in definition.findings] == rules
-    assert definition.skill.hidden_on == set(hidden_on.split())
+    assert skipped_by(definition.skill) == set(hidden_on.split())
 
 
 def test_a_fault_is_reported_on_its_own_line(tmp_path):
@@ -100,10 +105,10 @@ def test_fields_that_steer_the_listing(tmp_path):
     extra = "when_to_use: At month end\ndisable-model-invocation: True\n"
     skill = read_definition(write_skill(tmp_path, "ledger", extra=extra)).skill
     assert (skill.when_to_use, skill.manual_only) == ("At month end", True)
-    assert skill.hidden_on == {"claude-code"}
+    assert skipped_by(skill) == {"claude-code"}
 
     write(tmp_path / "tax/agents/openai.yaml", "policy:\n  allow_implicit_invocation: false\n")
-    assert read_definition(write_skill(tmp_path, "tax")).skill.hidden_on == {"codex"}
+    assert skipped_by(read_definition(write_skill(tmp_path, "tax")).skill) == {"codex"}
 
 
 def test_a_name_unlike_the_folder_is_kept_unless_it_is_a_path(tmp_path):

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from optimizer.errors import InputError
+from optimizer.core.errors import InputError
 from optimizer.skills.discover import read_collection
-from tests.support.skill_files import write, write_skill
+from tests.support.skill_files import git, write, write_skill
 
 AGENT = "---\nname: auditor\ndescription: Audits the books.\n---\nYou audit.\n"
 
@@ -91,6 +91,68 @@ def test_an_installed_copy_gives_way_to_its_source(tmp_path):
     assert ".claude" in collection.skipped[0].reason
 
 
+def test_a_skill_at_the_top_hides_none_below_it(tmp_path):
+    suite = write_skill(tmp_path, "suite").parent
+    write_skill(suite / "i18n/de", "suite")
+    write_skill(suite / "examples", "sample")
+    assert read_collection(suite).focus == "suite"
+
+    write_skill(suite, "ship")
+    write_skill(suite / "skills", "tests")
+    write(suite / "debug/SKILL.md", "---\nname: debug\n---\n")
+    collection = read_collection(suite)
+    assert (collection.focus, names(collection.skills)) == (None, ["ship", "suite", "tests"])
+    assert [each.name for each in collection.skipped if each.unreadable] == ["debug"]
+    assert read_collection(suite / "SKILL.md").focus == "suite"
+
+
+def test_a_skill_below_the_top_one_may_be_named_like_a_folder_of_resources(tmp_path):
+    top = write_skill(tmp_path, "suite").parent
+    write_skill(top, "tests")
+    write(top / "templates/SKILL.md", "---\nname: my-skill\ndescription: Say what it does.\n---\n")
+    assert [skill.name for skill in read_collection(top).skills] == ["suite", "tests"]
+
+
+def test_a_skill_in_a_skills_folder_stays_the_focus_among_those_nested_in_it(tmp_path):
+    write_skill(write_skill(tmp_path / "skills", "books").parent, "ledger")
+    collection = read_collection(tmp_path / "skills/books")
+    assert (collection.focus, names(collection.skills)) == ("books", ["books", "ledger"])
+
+
+@pytest.mark.parametrize(
+    ("copy", "source", "body"),
+    [
+        (".agents/skills", ".claude/skills", ""),
+        ("dist", "src", ""),
+        ("a", "b", "<!-- Generated from b/ledger. Do not edit. -->\n"),
+    ],
+)
+def test_a_mirror_or_build_product_gives_way_in_silence(tmp_path, copy, source, body):
+    git(tmp_path, "init", "-q")
+    write(tmp_path / ".gitignore", ".agents/\n")
+    write_skill(tmp_path / copy, "ledger", body=body)
+    file = write_skill(tmp_path / source, "ledger")
+    collection = read_collection(tmp_path)
+    assert ([skill.path for skill in collection.skills], collection.skipped) == ([file], ())
+
+
+@pytest.mark.parametrize(("other", "source"), [("preview", "skills"), ("skills", "src")])
+def test_of_two_plain_files_the_one_where_skills_are_kept_is_read(tmp_path, other, source):
+    write_skill(tmp_path / other, "ledger")
+    file = write_skill(tmp_path / source, "ledger")
+    assert [skill.path for skill in read_collection(tmp_path).skills] == [file]
+
+
+@pytest.mark.parametrize(
+    ("folder", "is_broken"),
+    [("flavours/web/ledger", False), ("skills/ledger/close", False), ("skills/tax", True)],
+)
+def test_a_part_of_a_skill_is_not_a_broken_skill(tmp_path, folder, is_broken):
+    write_skill(tmp_path / "skills", "ledger")
+    write(tmp_path / folder / "SKILL.md", "One more step.")
+    assert [each.unreadable for each in read_collection(tmp_path).skipped] == [is_broken]
+
+
 def test_unreadable_company_is_listed_but_an_unreadable_focus_is_refused(tmp_path):
     write_skill(tmp_path / "skills", "ledger")
     write(tmp_path / "skills/broken/SKILL.md", "No frontmatter")
@@ -99,6 +161,7 @@ def test_unreadable_company_is_listed_but_an_unreadable_focus_is_refused(tmp_pat
     write(tmp_path / "catalog/binary/SKILL.md", b"\xff\xfe\x00")
     collection = read_collection(tmp_path / "skills/ledger", catalogs=[tmp_path / "catalog"])
     assert names(collection.skipped) == ["broken", "gone", "binary"]
+    assert "is a link to nowhere" in collection.skipped[1].reason
     with pytest.raises(InputError, match=r"broken.SKILL.md:1: The file has no frontmatter"):
         read_collection(tmp_path / "skills/broken")
     with pytest.raises(InputError, match=r"none of its skills can be read.*UTF-8"):

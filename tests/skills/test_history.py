@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from optimizer.errors import InputError
+from optimizer.core.errors import InputError
 from optimizer.skills.discover import read_collection
 from optimizer.skills.history import export, successors
 from tests.support.skill_files import commit_all, git, snapshot, write, write_skill
@@ -43,7 +43,7 @@ def test_export_gives_the_old_skill_in_its_old_company_and_touches_nothing(repos
 
 def test_a_skill_that_is_new_gives_the_folder_of_its_forerunners(repository, tmp_path):
     exported = export(repository / "kit/skills/payroll/SKILL.md", "HEAD", tmp_path / "old")
-    assert exported == tmp_path / "old/kit/skills"
+    assert exported == tmp_path / "old/repository/kit/skills"
 
 
 @pytest.mark.parametrize("ref", ["no-such-ref", "--empty"])

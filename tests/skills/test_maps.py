@@ -5,11 +5,12 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from optimizer.errors import InputError
+from optimizer.check.routes import map_findings
+from optimizer.core.errors import InputError
 from optimizer.skills.definition import read_definition
 from optimizer.skills.discover import read_collection
 from optimizer.skills.edit import text_problem, with_candidate
-from optimizer.skills.new_router import draft_router
+from optimizer.skills.maps.new_router import draft_router
 from tests.support.skill_files import write, write_skill
 
 # Each is a map that leads "Book entries" to ledger and "File returns" to tax-forms.
@@ -76,6 +77,13 @@ def test_two_lines_that_name_siblings_make_a_map(skills, form):
         "- Keep the ledger tidy\n- Never touch payroll data\n",
         "```python\nrun = ledger -> payroll\nx: ledger\ny: payroll\n```\n",
         f"<!--\n{TWO_LINES}-->\n",
+        "Use this after a sale,\nor when someone asks.\n\nFor pay, see the skill `payroll`.\n",
+        "## v2.3 highlights\n" + TWO_LINES,
+        "## Troubleshooting\n" + FORMS["tree"],
+        "```\nIs it slow?\n├── YES → see `ledger`\n└── NO → see `payroll`\n```\n",
+        "## Routing: is this the right skill?\n" + FORMS["table"],
+        "Route elsewhere when:\n" + FORMS["arrows"],
+        FORMS["table"].replace("Skill", "Use instead"),
     ],
 )
 def test_a_leaf_that_mentions_siblings_is_no_router(skills, body):
@@ -85,6 +93,22 @@ def test_a_leaf_that_mentions_siblings_is_no_router(skills, body):
 def test_a_long_body_is_a_routers_if_its_heading_or_description_says_so(skills):
     assert with_body(skills, LONG + "## Skill map\n" + TWO_LINES).routers == {"books"}
     assert with_body(skills, LONG + TWO_LINES, "Entry point for the books.").routers == {"books"}
+
+
+def test_links_that_a_sentence_wraps_around_make_no_router(skills):
+    body = LONG + "\nFirst read\n`ledger`\nand later\n`payroll`\nif need be.\n"
+    assert with_body(skills, body, "Reads a container's ENTRYPOINT logs.").maps == ()
+
+
+def test_a_router_answers_for_the_skills_inside_its_folder(skills):
+    for name in ("open", "close", "audit"):
+        write_skill(skills / "books", name)
+    [found] = with_body(skills, "- `open` — Start a year\n- `close` — End a year\n").maps
+    assert found.left_out == ("audit",)
+
+
+def test_no_break_spaces_hide_no_map(skills):
+    assert with_body(skills, TWO_LINES.replace(" ", "\xa0")).routers == {"books"}
 
 
 def test_recaps_and_asides_are_no_part_of_the_map(skills):
@@ -103,6 +127,48 @@ def test_lines_that_point_nowhere(skills, tmp_path):
     more = "- `pay-slips` — Pay\n- `pdf` — Print\n- `config.json` — Edit\n- Note: be brief\n"
     [found] = with_body(skills, TWO_LINES + more, catalogs=[tmp_path / "catalog"]).maps
     assert [(route.line, route.targets) for route in found.dangling] == [(7, ("pay-slips",))]
+
+
+def test_a_skill_that_was_replaced_is_no_router(skills):
+    assert with_body(skills, TWO_LINES, "Deprecated. Routes requests to new skills.").maps == ()
+
+
+@pytest.mark.parametrize(
+    ("more", "expected"),
+    [
+        ("- `/compact` — The chat is long\n", []),
+        ("- `/books:close` — Close the year\n- `/close` — The same\n", []),
+        ("- `other-plugin:audit` — Audit\n", []),
+        ("- `fleet-costs` — Cost a van\n", []),
+        ("- Pay → /payroll\n\nWhen a request matches, invoke the skill.\n", []),
+        ("".join(f"- `{field}` — A field\n" for field in "abcde"), []),
+        ("- `pay-slips` — Pay, as in [its page](steps/pay-slips.md)\n", []),
+        ("- `pay-slips` — Pay, as in [its page](pay-slips/start.md)\n", []),
+        ("- `pay-slips` — Pay, as in [its skill](../pay-slips/SKILL.md)\n", [("pay-slips", False)]),
+        ("- `pay-slips` — Pay (planned)\n", [("pay-slips", True)]),
+        (
+            "".join(f"## Which skill\n- `ledger` — Book\n- `{name}` — Ask\n" for name in "abcde"),
+            [(name, True) for name in "abcde"],
+        ),
+        ("- `/deep-review` — Review\n", [("deep-review", True)]),
+        ("- `/payroll` — Pay\n- `/pay-slips` — Print\n", [("pay-slips", False)]),
+        ("- `/books:reopen` — Reopen the year\n", [("reopen", False)]),
+        ("- `compact` — Pack the files\n", [("compact", False)]),
+    ],
+)
+def test_only_a_line_that_surely_means_a_missing_skill_is_an_error(skills, more, expected):
+    write(skills.parent / ".claude-plugin/plugin.json", '{"name": "books"}')
+    write(skills.parent / "commands/close.md", "Close the year.")
+    write_skill(skills.parent / "plugins/vans/skills", "fleet-costs")
+    [found] = with_body(skills, "## Routing\n" + TWO_LINES + more).maps
+    assert [(*route.targets, route.doubtful) for route in found.dangling] == expected
+
+
+def test_a_missing_skill_in_a_map_that_was_only_guessed_is_doubtful(skills, tmp_path):
+    write(tmp_path / "AGENTS.md", LONG + TWO_LINES + "- `pay-slips` — Pay\n")
+    collection = read_collection(skills)
+    findings = map_findings(collection, collection.maps[0])
+    assert {(f.rule, f.severity) for f in findings} >= {("dangling-route", "warning")}
 
 
 def test_a_router_with_one_live_line_is_still_found(skills):

@@ -5,7 +5,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from optimizer.model.collection import Slot
+from optimizer.core.collection import Slot
 from optimizer.skills.edit import text_problem
 from optimizer.skills.frontmatter import read_frontmatter
 from optimizer.skills.scalars import write_description

@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, NamedTuple
 
 from optimizer.skills.lines import NEWLINE
-from optimizer.skills.map_lines import MAX_LINE_CHARS, Reading, marked_names, names_only, readings
+from optimizer.skills.maps.lines import MAX_LINE_CHARS, Reading, marked_names, names_only, readings
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -31,10 +31,13 @@ class Line(NamedTuple):
     offset: int
     text: str
     readings: tuple[Reading, ...]
+    column: str = ""
+    """In a table, the title of the column that names the skills."""
+    prose: bool = False
 
 
 @dataclass
-class Section:
+class MapSection:
     headings: tuple[str, ...]
     """The headings above it, outermost first, without the document's title."""
     label: str
@@ -49,44 +52,69 @@ def _parser() -> "MarkdownIt":
     return MarkdownIt("commonmark").enable("table").disable("inline")
 
 
-def read_sections(text: str, names: Container[str]) -> list[Section]:
-    rows = NEWLINE.split(text)
-    offsets = [0, *(found.end() for found in NEWLINE.finditer(text))]
-    sections = [Section((), "")]
-    headings: dict[int, str] = {}
-
-    def add(first: int, last: int, marker: re.Pattern[str]) -> bool:
-        prefix = marker.match(rows[first])
-        start = offsets[first] + (prefix.end() if prefix else 0)
-        line = text[start : offsets[last] + len(rows[last])].rstrip()
-        found = tuple(readings(line))
-        if found and not _STEP.match(line):
-            sections[-1].lines.append(Line(first + 1, start, line, found))
-        return any(mention.name in names for reading in found for mention in reading.mentions)
-
+def read_sections(text: str, names: Container[str]) -> list[MapSection]:
+    text = text.replace("\xa0", " ")  # pasted Markdown has these after its markers
+    reader = _Reader(text, names)
     tokens = _parser().parse(text.replace("\ufeff", " ", 1))
     for index, token in enumerate(tokens):
-        first, end = token.map or (0, 0)
+        rows = range(*token.map or (0, 0))
         if token.type == "heading_open":
-            level, label = int(token.tag[1]), tokens[index + 1].content
-            headings = {above: words for above, words in headings.items() if above < level}
-            headings |= {level: label} if level > 1 else {}
-            sections.append(Section(tuple(headings.values()), label))
+            reader.heading(int(token.tag[1]), tokens[index + 1].content)
         elif token.type == "table_open":
-            table = [(number, offsets[number], rows[number]) for number in range(first, end)]
-            sections[-1].lines += _table_lines(table, names)
+            reader.table(rows)
         elif token.type in ("fence", "code_block") and token.info.strip() in _PROSE_FENCES:
-            for number in range(first, end):
-                add(number, number, _BRANCH)
+            reader.fence(rows)
         elif token.type == "paragraph_open" and tokens[index - 1].type == "list_item_open":
-            add(first, end - 1, _MARKER)
+            reader.item(rows)
         elif token.type == "paragraph_open":
-            marker = _BRANCH if re.search("[├└]", tokens[index + 1].content) else _MARKER
-            named = [add(number, number, marker) for number in range(first, end)]
-            label = rows[end - 1].strip()
-            if not any(named) and not token.level and label.endswith((":", "**")):
-                sections.append(Section(sections[-1].headings, label))
-    return [section for section in sections if section.lines]
+            reader.paragraph(rows, is_nested=token.level > 0)
+    return [section for section in reader.sections if section.lines]
+
+
+class _Reader:
+    """Gathers the lines of each block into the section that is open."""
+
+    def __init__(self, text: str, names: Container[str]) -> None:
+        self.sections = [MapSection((), "")]
+        self._text, self._names = text, names
+        self._rows = NEWLINE.split(text)
+        self._offsets = [0, *(found.end() for found in NEWLINE.finditer(text))]
+        self._headings: dict[int, str] = {}
+
+    def heading(self, level: int, label: str) -> None:
+        self._headings = {above: words for above, words in self._headings.items() if above < level}
+        if level > 1:
+            self._headings[level] = label
+        self.sections.append(MapSection(tuple(self._headings.values()), label))
+
+    def table(self, rows: range) -> None:
+        table = [(row, self._offsets[row], self._rows[row]) for row in rows]
+        self.sections[-1].lines += _table_lines(table, self._names)
+
+    def fence(self, rows: range) -> None:
+        for row in rows:
+            self._add(row, row, _BRANCH)
+
+    def item(self, rows: range) -> None:
+        self._add(rows[0], rows[-1], _MARKER)
+
+    def paragraph(self, rows: range, *, is_nested: bool) -> None:
+        is_tree = any(re.search("[├└]", self._rows[row]) for row in rows)
+        marker = _BRANCH if is_tree else _MARKER
+        named = [self._add(row, row, marker, prose=not is_tree) for row in rows]
+        label = self._rows[rows[-1]].strip()
+        if not any(named) and not is_nested and label.endswith((":", "**")):
+            self.sections.append(MapSection(self.sections[-1].headings, label))
+
+    def _add(self, first: int, last: int, marker: re.Pattern[str], *, prose: bool = False) -> bool:
+        """Whether the line names a skill."""
+        prefix = marker.match(self._rows[first])
+        start = self._offsets[first] + (prefix.end() if prefix else 0)
+        line = self._text[start : self._offsets[last] + len(self._rows[last])].rstrip()
+        found = tuple(readings(line))
+        if found and not _STEP.match(line):
+            self.sections[-1].lines.append(Line(first + 1, start, line, found, prose=prose))
+        return any(each.name in self._names for reading in found for each in reading.mentions)
 
 
 def _table_lines(table: Sequence[tuple[int, int, str]], names: Container[str]) -> Iterator[Line]:
@@ -109,7 +137,7 @@ def _table_lines(table: Sequence[tuple[int, int, str]], names: Container[str]) -
         goal = cells[goal_column] if goal_column is not None and goal_column < len(cells) else None
         if mentions := exact or marked_names(cell):
             reading = Reading("table", mentions, *(goal or (0, 0)), bool(exact))
-            yield Line(number + 1, offset, row, (reading,))
+            yield Line(number + 1, offset, row, (reading,), header[skill_column])
 
 
 def _goal_column(header: list[str], skill_column: int) -> int | None:

@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from optimizer.errors import InputError
-from optimizer.model.collection import Instructions, SkillMap
+from optimizer.core.collection import Instructions, SkillMap, Slot
+from optimizer.core.errors import InputError
 from optimizer.skills.definition import Definition, read_source
 from optimizer.skills.layout import repository_root, skill_file_in
-from optimizer.skills.maps import FoundMap, Names, read_map
+from optimizer.skills.maps.routes import FoundMap, RouteTargets, read_map, read_named_map
 
 _INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
 _SKILL_FOLDERS = ("skills", "agents", ".claude", ".agents", ".codex", ".gemini", ".opencode")
@@ -20,6 +20,14 @@ class Selectors(NamedTuple):
     instructions: list[Instructions]
     warnings: list[str]
 
+    @property
+    def slots(self) -> list[Slot]:
+        return [slot for found in self.maps for slot in found.slots]
+
+    @property
+    def sources(self) -> dict[Path, str]:
+        return {file.path: file.text for file in self.instructions}
+
 
 def is_instructions_file(file: Path) -> bool:
     return file.name in _INSTRUCTION_FILES
@@ -28,7 +36,7 @@ def is_instructions_file(file: Path) -> bool:
 def find_selectors(
     root: Path,
     own: Sequence[Definition],
-    names: Names,
+    names: RouteTargets,
     routers: Sequence[Path] | None,
     workspace: Path | None,
 ) -> Selectors:
@@ -37,22 +45,32 @@ def find_selectors(
         raise InputError(f"{workspace}: the workspace is not a folder. Name a project's folder.")
     from_workspace = list(_instructions_in(workspace, found.warnings)) if workspace else []
     if routers is None:
-        for skill, text, *_ in own:
-            if skill.kind == "skill" and (router := read_map(text, skill.path, skill, names)):
-                found.maps.append(router)
-        for file in from_workspace:
-            _add(found, file, read_map(file.text, file.path, None, names))
-        for folder in _project_folders(root):
-            for file in _instructions_in(folder, found.warnings):
-                index = read_map(file.text, file.path, None, names)
-                if index or _imports_index(file, found):
-                    _add(found, file, index)
+        _add_detected(found, root, own, names, from_workspace)
     else:
         for path in dict.fromkeys(_named_file(path, root) for path in routers):
             _add_named(found, path, own, names)
         for file in from_workspace:
             _add(found, file, None)
     return found._replace(maps=_with_shared_coverage(found.maps))
+
+
+def _add_detected(
+    found: Selectors,
+    root: Path,
+    own: Sequence[Definition],
+    names: RouteTargets,
+    from_workspace: Sequence[Instructions],
+) -> None:
+    for skill, text, *_ in own:
+        if skill.kind == "skill" and (router := read_map(text, skill.path, skill, names)):
+            found.maps.append(router)
+    for file in from_workspace:
+        _add(found, file, read_map(file.text, file.path, None, names))
+    for folder in project_folders(root):
+        for file in _instructions_in(folder, found.warnings):
+            index = read_map(file.text, file.path, None, names)
+            if index or _imports_index(file, found):
+                _add(found, file, index)
 
 
 def _with_shared_coverage(maps: list[FoundMap]) -> list[FoundMap]:
@@ -83,11 +101,13 @@ def _add(found: Selectors, file: Instructions, index: FoundMap | None) -> None:
         found.maps.append(index)
 
 
-def _add_named(found: Selectors, path: Path, own: Sequence[Definition], names: Names) -> None:
+def _add_named(
+    found: Selectors, path: Path, own: Sequence[Definition], names: RouteTargets
+) -> None:
     router = next((each for each in own if each.skill.path.samefile(path)), None)
     text = router.text if router else read_source(path)
     skill = router.skill if router else None
-    named = read_map(text, skill.path if skill else path, skill, names, named=True)
+    named = read_named_map(text, skill.path if skill else path, skill, names)
     if named is None:
         raise InputError(
             f"{path}: named as a router, but no line of a list, table or tree in it leads to a "
@@ -111,7 +131,7 @@ def _named_file(path: Path, root: Path) -> Path:
     )
 
 
-def _project_folders(root: Path) -> list[Path]:
+def project_folders(root: Path) -> list[Path]:
     project = root
     while project.name in _SKILL_FOLDERS:
         project = project.parent

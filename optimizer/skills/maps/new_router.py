@@ -6,10 +6,11 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from optimizer.errors import InputError
-from optimizer.model.collection import Candidate, Collection, Skill, Slot
+from optimizer.core.collection import Candidate, Collection, Skill, Slot
+from optimizer.core.errors import InputError
+from optimizer.core.text import one_line
 from optimizer.skills.frontmatter import read_frontmatter
-from optimizer.skills.maps import Names, read_map
+from optimizer.skills.maps.routes import RouteTargets, read_named_map
 
 _DESCRIPTION_CHARS = 600
 _GOAL_CHARS = 300
@@ -71,7 +72,7 @@ def with_router(collection: Collection, slot: Slot) -> Collection:
             plugin=next(beside, None),
         )
         skills = sorted([*skills, router], key=lambda skill: skill.name)
-        if found := read_map(slot.text, slot.file, router, Names(skills), named=True):
+        if found := read_named_map(slot.text, slot.file, router, RouteTargets(skills)):
             # The whole file is one slot, so its lines are not slots of their own.
             routes = tuple(route.model_copy(update={"slot": None}) for route in found.map.routes)
             maps.append(found.map.model_copy(update={"routes": routes}))
@@ -110,7 +111,7 @@ def _description(family: str, skills: list[Skill]) -> str:
 
 def _goal(skill: Skill) -> str:
     """What the skill does and, if its description says so briefly, when to use it."""
-    first, *rest = _SENTENCE_END.split(" ".join(skill.description.split()))
+    first, *rest = _SENTENCE_END.split(one_line(skill.description))
     when = [] if _SAYS_WHEN.match(first) else list(filter(_SAYS_WHEN.match, rest))
     goal = _STOCK_OPENING.sub("", first)
     if when and len(goal) + len(when[0]) < _GOAL_CHARS:

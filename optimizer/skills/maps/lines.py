@@ -27,6 +27,7 @@ _FIRST_ARROW = re.compile(_ARROW)
 _SEPARATOR = re.compile(rf":(?:\*\*)?\s+|\s[—–-]\s+|[,.]?(?<!\s)\s++(?={_VERB}\s)|(?<=\?)\s+")
 _ONE_NAME = re.compile(_ONE)
 _MARKED_NAME = re.compile(_MARKED)
+_CONJUNCTIONS = ("and", "or", "then")
 _LINK = re.compile(r"\[(.*)\]\(([^#]*).*\)")
 _SKILL_PATH = re.compile(r"(?i)([^/]+)/(?:SKILL\.md)?$|agents/([^/]+)\.md$")
 # Map lines are short. The bound keeps the patterns' cost linear in the size of a file.
@@ -36,7 +37,9 @@ MAX_LINE_CHARS = 4_000
 class Mention(NamedTuple):
     name: str
     mark: str
-    """How it is set off: a backtick, an asterisk, a bracket, or nothing."""
+    """How it is set off: a backtick, an asterisk, a bracket, a sigil, or nothing."""
+    slash: bool = False
+    plugin: str = ""
 
 
 class Reading(NamedTuple):
@@ -94,8 +97,9 @@ def _leading_name(text: str) -> tuple[Mention, ...]:
 
 
 def _mentions(names: str) -> tuple[Mention, ...]:
-    found = (name[0] for name in _ONE_NAME.finditer(re.sub(r"<br\s*/?>", " ", names)))
-    return tuple(_mention(name) for name in found if name not in ("and", "or", "then"))
+    """The first word is a name, whatever it is; later ones may be conjunctions."""
+    first, *rest = _ONE_NAME.findall(re.sub(r"<br\s*/?>", " ", names))
+    return tuple(map(_mention, [first, *(name for name in rest if name not in _CONJUNCTIONS)]))
 
 
 def _mention(typed: str) -> Mention:
@@ -107,4 +111,5 @@ def _mention(typed: str) -> Mention:
     if path := _SKILL_PATH.search(name):
         name = path[1] or path[2]
     # A plugin's prefix, and the sigils that invoke a skill, are no part of its name.
-    return Mention(name.lstrip("/$@").rpartition(":")[2], typed[0] if typed[0] in "`*_[" else "")
+    plugin, _, bare = name.lstrip("/$@").rpartition(":")
+    return Mention(bare, typed[0] if typed[0] in "`*_[/$" else "", name.startswith("/"), plugin)

@@ -1,0 +1,1 @@
+"""Routers' maps and skill indexes."""
