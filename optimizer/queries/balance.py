@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from optimizer.model.collection import Collection
-from optimizer.model.query import Query, Split
+from optimizer.core.collection import Collection
+from optimizer.core.query import Query, Split
 from optimizer.queries.labels import label_for
 
 Sides = Counter[Split | None]
@@ -20,9 +20,9 @@ class Balance:
     def __init__(self, queries: Iterable[Query], collection: Collection) -> None:
         routers: dict[str, set[str]] = {}
         for found in collection.maps:
-            for route in found.routes if found.router else ():
-                for target in route.targets:
-                    routers.setdefault(target, set()).add(found.router or "")
+            if found.router:
+                for target in (name for route in found.routes for name in route.targets):
+                    routers.setdefault(target, set()).add(found.router)
         self._counts: dict[tuple[str, bool], Sides] = {}
         self._shared: Sides = Counter()
         for query in queries:
@@ -33,8 +33,9 @@ class Balance:
             for skill in wanted - query.forbidden:
                 self._sides(skill, True)[query.split] += 1
                 self._sides(skill, False)[query.split] -= bool(shared)
-            for skill in query.forbidden if not shared else ():
-                self._sides(skill, False)[query.split] += 1
+            if not shared:
+                for skill in query.forbidden:
+                    self._sides(skill, False)[query.split] += 1
 
     def sides(self, skill: str, label: bool) -> Sides:
         return self._sides(skill, label) + (Counter() if label else self._shared)

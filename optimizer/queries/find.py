@@ -1,116 +1,235 @@
-"""Find query files under their usual names, and list the files of a folder of cases."""
+"""Find query files by what they hold, and list the files of a folder of cases."""
 
 import itertools
 import os
 import re
-from collections.abc import Set
-from dataclasses import dataclass
+import time
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
-from optimizer.limits import MAX_QUERIES
-from optimizer.model.collection import Collection, Skill
-from optimizer.queries import spellings
-from optimizer.queries.documents import CASE_FILES, SUFFIXES
-from optimizer.queries.names import bare_name
+from optimizer.core.collection import Collection, Skill
+from optimizer.core.limits import MAX_QUERIES, MAX_SEARCH_SECONDS
+from optimizer.queries.formats import spellings
+from optimizer.queries.formats.documents import CASE_FILES, PROSE_SUFFIXES
+from optimizer.queries.names import Names, bare_name
 from optimizer.queries.rows import too_many
+from optimizer.queries.signs import (
+    Sign,
+    glance,
+    has_quoted_lists,
+    holds_scores,
+    is_only_lists,
+    routed_names,
+    sign_in,
+)
+from optimizer.queries.ties import Tie, Ties
+from optimizer.queries.walk import EVAL_FOLDERS, is_data_file, walk
 
-_FOLDERS = ("", "evals", "eval", "evaluations", "tests", "tests/evals", "queries")
 _USUAL = re.compile(
     r"(eval)?queries|labels|evalset|routing(evals?|cases)?|"
     r"(trigger|activation)(s|ing)?(evals?|queries|cases|tests|fixtures|prompts|dataset|set)?"
 )
 _SHARED = re.compile(r"evals?|(test)?(prompts|cases|queries)")
 _SPLIT_FILE = re.compile(r"(train|validation|val|dev|test|holdout)(queries|set)?")
+_ADDITION = re.compile(r".+\.(test|more)(-\d+)?\.json")
+_ON_TRIGGERING = re.compile(r"trigger|activation|routing|firing|invocation")
+_ON_TESTING = re.compile(rf"{_ON_TRIGGERING.pattern}|eval|test|quer|prompt|label|case|should")
+_SAMPLES = re.compile(r"\b(examples?|samples?|references|assets|docs|readme|tmp)\b")
+_NOT_IN_USE = re.compile(r"\b(templates?|results?|reports?|history|archived?|old|backup|bak)\b")
+_WITHOUT_THE_SKILL = re.compile(r"\bwithout skills?\b")
+
+
+class Rank(IntEnum):
+    """How surely a file is meant as its skill's queries."""
+
+    USUAL = 0
+    """By its name and place. A fault in it is an error."""
+    LIKELY = 1
+    """By its content. It joins the usual files."""
+    POSSIBLE = 2
+    """It may be a sample, a copy or other data, so it is read only if there is nothing better."""
 
 
 @dataclass(frozen=True)
 class Find:
-    """Files that together would be one set of queries."""
+    """One file, or the cases of one folder."""
 
     path: Path
-    """The first file, or the folder of cases."""
     files: tuple[Path, ...]
-    shared: bool = False
-    """The name is also used for other things, such as behavior cases."""
+    rank: Rank
+    tie: Tie
+    among_tests: bool = True
+    """Its path speaks of tests or triggers, so its author should hear if it is not read."""
+    has_a_sign: bool = True
+    """Its content or a usual name speaks of labels, and not only its place."""
+    refused: str = ""
+    """Why it is not read, though it looks like queries."""
 
 
 class Finder:
-    """Looks beside each skill and at the collection's root, listing each folder once."""
+    def __init__(self, collection: Collection, names: Names) -> None:
+        self._deadline = time.thread_time() + MAX_SEARCH_SECONDS
+        found = walk(collection, self._deadline - MAX_SEARCH_SECONDS / 2)
+        self.roots, self.complete = found.roots, found.complete
+        self._collection, self._found, self._names = collection, found, names
+        self.for_skill: dict[str, list[Find]] = {}
+        self.shared: dict[Path, list[Find]] = {}
+        """By folder, the files that are tied to no one skill. The roots count as one folder."""
+        likeliest_first = sorted(found.files, key=lambda file: not _ON_TRIGGERING.search(str(file)))
+        finds = filter(None, map(self._judge, likeliest_first))
+        for find in _with_cases_joined(sorted(finds, key=lambda find: find.path)):
+            if find.tie.skill:
+                self.for_skill.setdefault(find.tie.skill, []).append(find)
+            else:
+                folder = self.roots[0] if find.tie.anchor in self.roots else find.tie.anchor
+                self.shared.setdefault(folder, []).append(find)
 
-    def __init__(self, collection: Collection) -> None:
-        self._listings: dict[Path, dict[str, list[Path]]] = {}
-        self._homes = {skill.path.parent for skill in collection.skills if skill.kind == "skill"}
-        root = collection.root
-        roots = [root, root.parent] if root.name == "skills" else [root]
-        if root.name == "skills" and root.parent.name.startswith("."):  # as in .claude/skills
-            roots += {root.parent.parent} - {Path(os.path.expanduser("~"))}  # noqa: PTH111
-        self.roots = [folder for folder in roots if folder not in self._homes]
-        self.plugins: dict[Path, list[str]] = {}
-        """The folders below the root that have a `skills` folder, and the skills in it."""
-        for skill in collection.skills:
-            folder = _plugin_folder(skill)
-            if folder and root in folder.parents and folder not in self._homes:
-                self.plugins.setdefault(folder, []).append(skill.name)
-        self._claimed = {key for skill in collection.skills for key in _keys(skill)}
+    @cached_property
+    def _ties(self) -> Ties:
+        return Ties(self._collection, self._found)
 
-    def for_skill(self, skill: Skill) -> list[Find]:
-        finds = self._within(skill.path.parent) if skill.kind == "skill" else []
-        roots = [*self.roots, *self.plugins.keys() & {_plugin_folder(skill)}]
-        folders = [root / name for root in roots for name in _FOLDERS[1:]]
-        folders += [skill.path.parent] * (skill.kind == "agent")
-        for folder in folders:
-            for key in _keys(skill):
-                for path in self._listing(folder).get(key, []):
-                    if path.is_dir():
-                        finds += self._in_folder(path) or [
-                            Find(path, files_under(path), shared=True)
-                        ]
-                    else:
-                        finds.append(Find(path, (path,)))
-        return finds
+    def is_near(self, tie: Tie) -> bool:
+        """False for a file above the collection that is not named after one of its skills."""
+        return bool(tie.skill) or tie.folder in self.roots or self.roots[0] in tie.folder.parents
 
-    def shared_in(self, roots: list[Path]) -> list[Find]:
-        return [find for root in roots for find in self._within(root, self._claimed)]
+    def _judge(self, file: Path) -> Find | None:
+        tie = self._ties.of(file)
+        if tie is None or _ADDITION.fullmatch(file.name):
+            return None
+        rank = _rank_by_name(file, tie) if self.is_near(tie) else None
+        if rank is Rank.USUAL:
+            return Find(file, (file,), rank, tie)
+        way = _way_to(file, tie)
+        is_prose = file.suffix.lower() in PROSE_SUFFIXES and file.name not in CASE_FILES
+        among_tests = bool(_ON_TESTING.search(way))
+        if time.thread_time() > self._deadline:
+            self.complete = False
+            return None
+        text = glance(file)
+        if is_prose and not _may_be_a_list(file, tie):
+            return _page_of_any_name(text, file, tie, way)
+        by_content = self._rank_by_content(text, sign := sign_in(text, file), file, tie, way)
+        rank = by_content or rank
+        if rank is None:
+            return None
+        if tie.in_a_copy or _SAMPLES.search(way):
+            rank = Rank.POSSIBLE
+        has_a_sign = by_content is Rank.LIKELY or (sign is Sign.WEAK and not is_prose)
+        refused = _why_refused(text, way, is_prose)
+        return Find(file, (file,), rank, tie, among_tests, has_a_sign, refused)
 
-    def _in_folder(self, folder: Path, claimed: Set[str] = frozenset()) -> list[Find]:
-        finds, parts, cases = [], [], []
-        for key, paths in self._listing(folder).items():
-            for path in paths if key not in claimed else []:
-                if path.is_dir():
-                    cases += _case_file(path)
-                elif _USUAL.fullmatch(key) or _SHARED.fullmatch(key):
-                    finds.append(Find(path, (path,), shared=not _USUAL.fullmatch(key)))
-                if path.is_file() and _SPLIT_FILE.fullmatch(key):
-                    parts.append(path)
-        if any(split_of(path) == "train" for path in parts):
-            finds = [find for find in finds if find.path not in parts]
-            finds.insert(0, Find(parts[0], tuple(parts)))
-        return finds + [Find(folder, tuple(cases), shared=True)] * bool(cases)
+    def _rank_by_content(
+        self, text: str, sign: Sign, file: Path, tie: Tie, way: str
+    ) -> Rank | None:
+        if sign is Sign.STRONG or (sign is Sign.WEAK and _ON_TRIGGERING.search(way)):
+            return Rank.LIKELY
+        if _ON_TESTING.search(way) and spellings.file_word(file.stem):
+            return Rank.LIKELY
+        named_after_a_skill = tie.anchor != tie.folder
+        if _ON_TRIGGERING.search(way) and (named_after_a_skill or re.search("eval|test", way)):
+            return Rank.POSSIBLE
+        if file.suffix.lower() in PROSE_SUFFIXES:
+            return (
+                Rank.POSSIBLE if sign is Sign.WEAK and re.search("prompts|queries", way) else None
+            )
+        if any(map(self._names.knows, routed_names(text, file))):
+            return Rank.LIKELY
+        return Rank.POSSIBLE if sign is Sign.WEAK and named_after_a_skill else None
 
-    def _within(self, folder: Path, claimed: Set[str] = frozenset()) -> list[Find]:
-        present = self._listing(folder)
-        return [
-            find
-            for name in _FOLDERS
-            if not name or (name.partition("/")[0] in present and folder / name not in self._homes)
-            for find in self._in_folder(folder / name, claimed if name else frozenset())
-        ]
 
-    def _listing(self, folder: Path) -> dict[str, list[Path]]:
-        if folder not in self._listings:
-            listing = self._listings[folder] = {}
-            try:
-                entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-            except OSError:
-                entries = []
-            for entry in entries:
-                path = folder / entry.name
-                if _is_query_file(path):
-                    listing.setdefault(spellings.key(path.stem), []).append(path)
-                elif entry.is_dir() and not entry.name.startswith("."):
-                    listing.setdefault(spellings.key(entry.name), []).append(path)
-        return self._listings[folder]
+def _page_of_any_name(text: str, page: Path, tie: Tie, way: str) -> Find | None:
+    """Quoted lists count beside a SKILL.md. Further down, they are a guide's examples."""
+    is_beside_a_skill = bool(tie.skill) and page.parent == tie.folder
+    if is_only_lists(text) or (is_beside_a_skill and has_quoted_lists(text)):
+        return Find(page, (page,), Rank.POSSIBLE, tie, refused=_why_out_of_use(way))
+    return None
+
+
+def _may_be_a_list(prose: Path, tie: Tie) -> bool:
+    """Plans and guides speak of triggering too, but under longer names and in other folders."""
+    if tie.anchor == prose:
+        return True
+    named = [prose.stem, prose.parent.name if prose.parent != tie.folder else ""]
+    if tie.anchor == prose.parent != tie.folder:
+        named.append(prose.parent.parent.name)
+    words = (re.findall(r"[^\W_]+", name.casefold()) for name in named)
+    return any(len(each) <= 3 and _ON_TESTING.search(" ".join(each)) for each in words)
+
+
+def _way_to(file: Path, tie: Tie) -> str:
+    """The words of the path below the skills, less the skill's own name."""
+    parts = [*file.parts[len(tie.folder.parts) : -1], file.stem]
+    words = re.sub(r"[\W_]+", " ", " ".join(parts).casefold())
+    return words.replace(re.sub(r"[\W_]+", " ", (tie.skill or "").casefold()), "", 1)
+
+
+def _rank_by_name(file: Path, tie: Tie) -> Rank | None:
+    """For the names and places in which queries are usually kept."""
+    if file.suffix.lower() in PROSE_SUFFIXES or tie.in_a_copy:
+        return None
+    folders = {part.lower() for part in file.parts[len(tie.folder.parts) : -1]}
+    key = spellings.key(file.stem)
+    if tie.anchor == file:
+        beside_an_agent = not folders and key.endswith("queries")
+        return Rank.USUAL if beside_an_agent or (folders and folders <= EVAL_FOLDERS) else None
+    if tie.anchor != tie.folder:
+        return _rank_in_a_named_folder(file, tie.anchor)
+    if not folders <= EVAL_FOLDERS:
+        return None
+    if _has_a_usual_name(file):
+        return Rank.USUAL
+    return Rank.POSSIBLE if _SHARED.fullmatch(key) else None
+
+
+def _rank_in_a_named_folder(file: Path, folder: Path) -> Rank | None:
+    """Anything in evals/NAME may be that skill's queries."""
+    if folder.parent.name.lower() not in EVAL_FOLDERS:
+        return None
+    return Rank.USUAL if file.parent == folder and _has_a_usual_name(file) else Rank.POSSIBLE
+
+
+def _has_a_usual_name(file: Path) -> bool:
+    return bool(_USUAL.fullmatch(spellings.key(file.stem))) or _is_one_of_a_pair(file)
+
+
+def _is_one_of_a_pair(file: Path) -> bool:
+    """As train_queries.json and validation_queries.json are."""
+    if not _SPLIT_FILE.fullmatch(spellings.key(file.stem)):
+        return False
+    return any(split_of(other) == "train" for other in file.parent.glob("[Tt]rain*"))
+
+
+def _why_refused(text: str, way: str, is_prose: bool) -> str:
+    if reason := _why_out_of_use(way):
+        return reason
+    if not is_prose:
+        return "it holds the scores of an earlier run" if holds_scores(text) else ""
+    sample = _SAMPLES.search(way)
+    if sample and not _ON_TRIGGERING.search(way) and not is_only_lists(text):
+        return f"it is prose, and its path says {sample[0]!r}"
+    return ""
+
+
+def _why_out_of_use(way: str) -> str:
+    unused = _NOT_IN_USE.search(way) or _WITHOUT_THE_SKILL.search(way)
+    return f"its path says {unused[0]!r}" if unused else ""
+
+
+def _with_cases_joined(finds: list[Find]) -> list[Find]:
+    joined: dict[object, Find] = {}
+    for find in finds:
+        if find.path.name in CASE_FILES and not find.refused:
+            folder = find.path.parents[1]
+            first = joined.get((folder, find.tie))
+            files = (*first.files, *find.files) if first else find.files
+            rank = min(first.rank, find.rank) if first else find.rank
+            joined[folder, find.tie] = replace(find, path=folder, files=files, rank=rank)
+        else:
+            joined[find.path] = find
+    return list(joined.values())
 
 
 def files_under(folder: Path) -> tuple[Path, ...]:
@@ -137,6 +256,8 @@ def split_of(file: Path) -> str:
     for name in (file.stem, file.parent.name):
         if match := _SPLIT_FILE.fullmatch(spellings.key(name)):
             return match[1]
+        if spellings.key(name).endswith("holdout"):
+            return "holdout"
     return ""
 
 
@@ -162,18 +283,11 @@ def _place_of_additions(path: Path) -> tuple[Path, str]:
     return (path, "queries") if path.is_dir() else (path.parent, path.stem)
 
 
-def _plugin_folder(skill: Skill) -> Path | None:
-    above = skill.path.parent.parent
-    return above.parent if above.name == "skills" else None
-
-
-def _keys(skill: Skill) -> set[str]:
-    keys = {spellings.key(name) for name in (bare_name(skill), skill.folder) if name}
-    return keys | {key + ending for key in keys for ending in ("queries", "eval", "triggers")}
-
-
 def _is_query_file(path: Path) -> bool:
-    return path.suffix.lower() in SUFFIXES and not path.name.startswith((".", "~$"))
+    if path.suffix.lower() in PROSE_SUFFIXES:
+        is_about_them = path.stem.lower() in ("skill", "readme")
+        return not is_about_them and sign_in(glance(path), path) is Sign.STRONG
+    return is_data_file(path.name)
 
 
 def _case_file(folder: Path) -> list[Path]:

@@ -6,9 +6,9 @@ import re
 import unicodedata
 from collections import defaultdict
 
-from optimizer.errors import InputError
-from optimizer.model.collection import Collection, Skill
-from optimizer.queries.place import quoted
+from optimizer.core.collection import Collection, Skill
+from optimizer.core.errors import InputError
+from optimizer.queries.formats.place import quoted
 
 
 def bare_name(skill: Skill) -> str:

@@ -3,10 +3,14 @@
 from collections import ChainMap
 from collections.abc import Iterable
 
-from optimizer.errors import InputError
-from optimizer.model.query import Query
+from optimizer.core.errors import InputError
+from optimizer.core.query import Query
+from optimizer.queries.formats.place import quoted
 from optimizer.queries.labels import Placed, normalise
-from optimizer.queries.place import quoted
+
+
+class DisagreementError(InputError):
+    """Two rows have one text and different labels."""
 
 
 class Pool:
@@ -35,12 +39,15 @@ class Pool:
 
 def _merged(first: Placed, again: Placed) -> Placed:
     one, other = first.query, again.query
-    if one.expected != other.expected and not (_only_forbids(one) or _only_forbids(other)):
+    same = (one.expected, one.expected_any) == (other.expected, other.expected_any)
+    if not same and not (_only_forbids(one) or _only_forbids(other)):
         raise _disagree(again, first, "other expected skills")
     if one.split and other.split and one.split != other.split:
         raise _disagree(again, first, f"another split ({one.split})")
     update = {
         "expected": one.expected | other.expected,
+        "expected_any": one.expected_any | other.expected_any,
+        "labelled_by": "author" if other.labelled_by == "author" else one.labelled_by,
         "forbidden": one.forbidden | other.forbidden,
         "split": one.split or other.split,
     }
@@ -54,7 +61,7 @@ def _only_forbids(query: Query) -> bool:
 
 
 def _disagree(row: Placed, other: Placed, how: str) -> InputError:
-    return InputError(
+    return DisagreementError(
         f"{row.place}: {quoted(row.query.text)} is a duplicate of {other.place}, which has "
         f"{how}. Keep one of the two rows."
     )

@@ -1,17 +1,29 @@
 """Read each set of queries: the one that the user named, each skill's, and the collection's."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
-from optimizer.errors import InputError
-from optimizer.model.collection import Collection, Skill
+from optimizer.core.collection import Collection, Skill
+from optimizer.core.errors import InputError
+from optimizer.core.limits import MAX_SEARCH_FILES, MAX_SEARCH_SECONDS
+from optimizer.core.paths import shown
 from optimizer.queries import find
-from optimizer.queries.fields import Row
-from optimizer.queries.labels import Labeller, Placed
+from optimizer.queries.find import Find, Rank
+from optimizer.queries.formats import spellings
+from optimizer.queries.formats.documents import PROSE_SUFFIXES
+from optimizer.queries.formats.row import Row
+from optimizer.queries.labels import Labeller, Placed, WhoseLabelsError, normalise
 from optimizer.queries.names import Names
-from optimizer.queries.place import shown
-from optimizer.queries.pool import Pool
+from optimizer.queries.pool import DisagreementError, Pool
 from optimizer.queries.rows import NoLabelsError, read_rows
+
+_NAME_IT = "name it with --queries."
+_STOPPED = (
+    f"the rest of the repository: the search for query files stops at {MAX_SEARCH_FILES:,} files "
+    f"or {MAX_SEARCH_SECONDS} seconds. If one is missing, {_NAME_IT}"
+)
 
 
 @dataclass
@@ -22,12 +34,16 @@ class Source:
     """Its first file, its folder of cases, or where it was looked for."""
     home: str | None = None
     """The skill beside which it was found."""
+    rank: Rank = Rank.USUAL
+    """That of its first file."""
     rows: list[Placed] = field(default_factory=list)
     repeats: list[tuple[Placed, Placed]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     error: InputError | None = None
     passed_over: list[str] = field(default_factory=list)
-    """Why each file that has a usual name is not a query file."""
+    """Why each file that looks like queries is not read, the likeliest first."""
+    unusable: InputError | None = None
+    """Why a file that has the usual name and place of queries gave none."""
 
 
 class Sources:
@@ -36,81 +52,116 @@ class Sources:
     def __init__(self, collection: Collection) -> None:
         self.names = Names(collection)
         self._collection = collection
-        self._finder = find.Finder(collection)
-        skills = [skill.name for skill in collection.skills if skill.kind == "skill"]
-        self._only = skills[0] if len(skills) == 1 else None
+        skills = [skill for skill in collection.skills if skill.kind == "skill"]
+        if len(skills) > 1:
+            skills = [skill for skill in skills if skill.path.parent == collection.root]
+        self._main_skill = skills[0].name if skills else None
+
+    @cached_property
+    def _finder(self) -> find.Finder:
+        return find.Finder(self._collection, self.names)
 
     def named(self, path: Path, subject: str | None) -> Source:
         """A file, or every query file under a folder."""
-        subject = subject or self._only
         path = path.absolute()
         try:
             files = find.files_under(path) if path.is_dir() else (path,)
-            return self._read(path, files, None, subject)
+            subject = subject or self._found_for(files) or self._main_skill
+            return self._read(path, files, _splits(files), None, subject)
         except InputError as error:
             return Source(path, error=error)
 
+    def _found_for(self, files: Sequence[Path]) -> str | None:
+        """The one skill to which a search would tie these files."""
+        named = {file.resolve() for file in files}
+        skills = {
+            skill
+            for skill, finds in self._finder.for_skill.items()
+            if any(file.resolve() in named for found in finds for file in found.files)
+        }
+        return skills.pop() if len(skills) == 1 else None
+
     def beside(self, skill: Skill) -> Source:
-        try:
-            return self._choose(skill.path, self._finder.for_skill(skill), skill.name, skill.name)
-        except InputError as error:
-            return Source(skill.path, skill.name, error=error)
+        return self._join(skill.path, skill.name, self._finder.for_skill.get(skill.name, []))
 
     def at_roots(self) -> list[Source]:
-        """The collection's own set, then that of each plugin inside it."""
-        sources = [self._shared(self._collection.root, self._finder.roots, self._only)]
-        for folder, skills in self._finder.plugins.items():
-            source = self._shared(folder, [folder], skills[0] if len(skills) == 1 else None)
-            # A plugin's "no skill should load" says nothing of the other plugins.
-            none = {"forbidden": frozenset(skills)}
-            source.rows = [
-                row
-                if row.query.expected or row.query.forbidden
-                else replace(row, query=row.query.model_copy(update=none))
-                for row in source.rows
-            ]
+        """The collection's own set, then that of each plugin or other folder of skills in it."""
+        shared, root = self._finder.shared, self._finder.roots[0]
+        sources = [self._join(root, None, shared.get(root, []))]
+        if not self._finder.complete:
+            sources[0].passed_over.append(_STOPPED)
+            sources[0].warnings.append(f"Passed over {_STOPPED}")
+        for folder in sorted(shared.keys() - {root}):
+            source = self._join(folder, None, shared[folder])
+            skills = shared[folder][0].tie.among
+            if len(skills) < len(self._collection.skills):
+                source.rows = [_confined(row, skills) for row in source.rows]
             sources.append(source)
         return sources
 
-    def _shared(self, where: Path, folders: list[Path], subject: str | None) -> Source:
-        try:
-            return self._choose(where, self._finder.shared_in(folders), None, subject)
-        except InputError as error:
-            return Source(where, error=error)
-
-    def _choose(
-        self, where: Path, finds: list[find.Find], home: str | None, subject: str | None
-    ) -> Source:
-        """The one set among the finds. Files that could be behavior cases come second."""
-        chosen: Source | None = None
-        passed_over, warnings = [], []
-        settled = False
-        for found in sorted(dict.fromkeys(finds), key=lambda found: found.shared):
-            secondary = found.shared and settled
+    def _join(self, where: Path, home: str | None, finds: list[Find]) -> Source:
+        """All the files that agree are one set."""
+        if not finds:
+            return Source(where, home)
+        joined, pool = Source(where, home), Pool()
+        splits = _splits([found.path for found in finds if not found.refused])
+        for found in sorted(finds, key=lambda found: _precedence(found, splits)):
+            if pool.by_id and not found.has_a_sign:
+                continue
             try:
-                source = self._read(found.path, found.files, home, subject)
-            except NoLabelsError as error:
-                passed_over.append(str(error))
-                warnings += [f"Passed over {error}"] * (not found.shared)
-                continue
+                self._add(found, splits, joined, pool)
             except InputError as error:
-                if not secondary:
-                    raise
-                warnings.append(f"Passed over {error}")
-                continue
-            if chosen is None:
-                chosen, settled = source, not found.shared
-            elif _labels(source) != _labels(chosen):
-                both = f"{shown(chosen.path)} and {shown(found.path)} hold different queries."
-                if not secondary:
-                    raise InputError(f"{both} Name one with --queries, or merge them.")
-                warnings.append(f"{both} Only the first was read; --queries names another.")
-        if chosen is None:
-            return Source(where, home, passed_over=passed_over)
-        return replace(chosen, warnings=chosen.warnings + warnings)
+                if _is_a_fault(error, found):
+                    return Source(where, home, error=error)
+                if found.rank is Rank.USUAL:
+                    joined.unusable = error
+                if _deserves_a_mention(error, found):
+                    joined.passed_over.append(str(error))
+                if self._deserves_a_warning(error, found):
+                    joined.warnings.append(f"Passed over {error}")
+        joined.rows = list(pool.by_id.values())
+        return joined
+
+    def _deserves_a_warning(self, error: InputError, found: Find) -> bool:
+        if isinstance(error, NoLabelsError):
+            return found.rank is Rank.USUAL
+        return found.among_tests and found.has_a_sign and self._finder.is_near(found.tie)
+
+    def _add(self, found: Find, splits: dict[Path, str], joined: Source, pool: Pool) -> None:
+        is_usual, where = found.rank is Rank.USUAL, shown(found.path)
+        if found.refused:
+            raise NoLabelsError(f"{where}: {found.refused}. If it is meant, {_NAME_IT}")
+        source = self._read(
+            found.path, found.files, splits, joined.home, found.tie.subject, certain=is_usual
+        )
+        if _is_one_sided_prose(found, source):
+            raise NoLabelsError(
+                f"{where}: its lists have only one label. If it is meant, {_NAME_IT}"
+            )
+        if not pool.by_id:
+            joined.path, joined.rank = found.path, found.rank
+        elif _gives_way(found, source, joined, pool, is_a_split=found.path in splits):
+            if not _only_repeats(source, pool):
+                joined.warnings.append(
+                    f"{shown(joined.path)} and {where} hold different queries. Only the first was "
+                    f"read; for both, {_NAME_IT}"
+                )
+            return
+        before = dict(pool.by_id)
+        pool.add(source.rows)
+        if pool.by_id != before or not source.rows:
+            joined.repeats += source.repeats
+            joined.warnings += source.warnings
 
     def _read(
-        self, path: Path, files: tuple[Path, ...], home: str | None, subject: str | None
+        self,
+        path: Path,
+        files: tuple[Path, ...],
+        splits: dict[Path, str],
+        home: str | None,
+        subject: str | None,
+        *,
+        certain: bool = True,
     ) -> Source:
         source, pool = Source(path, home), Pool()
         read = self._rows(path, files, source.warnings)
@@ -122,27 +173,21 @@ class Sources:
                 except NoLabelsError as error:  # not a reason to pass over the set itself
                     source.warnings.append(f"Passed over {error}")
 
-        splits = {file: find.split_of(file) for file in read}
         named = {file: self._skill_named_by(file) for file in read} if len(files) > 1 else {}
         batches: dict[tuple[str | None, bool], list[Row]] = {}
         for file, rows in read.items():
-            if "train" in splits.values() and len(set(splits.values()) - {""}) > 1:
-                rows = [replace(row, split=row.split or splits[file]) for row in rows]
             # Where a folder's files are named after skills, the others belong to none.
             about = named.get(file) if any(named.values()) and not home else subject
-            batches.setdefault((about, file in added), []).extend(rows)
+            batches.setdefault((about, file in added), []).extend(
+                replace(row, split=row.split or splits.get(file, "")) for row in rows
+            )
         for (about, _), rows in batches.items():
-            placed, warnings = Labeller(rows, self.names, about, self._collection.focus).label()
+            labeller = Labeller(rows, self.names, about, self._collection.focus, certain=certain)
+            placed, warnings = labeller.label()
             source.repeats += pool.add(placed)
             source.warnings += warnings
         source.rows = list(pool.by_id.values())
-
-        owners = {row.query.owner for row in source.rows}
-        if home and len(owners) == 1 and owners.isdisjoint({home, None}):
-            raise InputError(
-                f"{shown(path)}: it lies with {home}, but says that it is for {owners.pop()}. "
-                "Correct the name in it, or move it."
-            )
+        _refuse_a_siblings_file(source)
         return source
 
     def _rows(
@@ -161,6 +206,8 @@ class Sources:
                 iter(unlabelled.values()),
                 NoLabelsError(f"{shown(path)}: no query file is in this folder. Name one."),
             )
+        if not any(read.values()):
+            raise NoLabelsError(warnings[-1])
         if unlabelled:
             listed = ", ".join(str(shown(file)) for file in list(unlabelled)[:5])
             more = f" and {len(unlabelled) - 5} more" * (len(unlabelled) > 5)
@@ -174,5 +221,91 @@ class Sources:
         return None
 
 
-def _labels(source: Source) -> set[object]:
-    return {(row.query.id, row.query.expected, row.query.forbidden) for row in source.rows}
+def _splits(files: Sequence[Path]) -> dict[Path, str]:
+    """The split that each file's name stands for, if the files are a training set and others."""
+    splits = {file: split for file in files if (split := find.split_of(file))}
+    kinds = set(splits.values())
+    if "train" not in kinds or len(kinds) < 2:
+        return {}
+    validates = any(spellings.SPLITS.get(kind) == "validation" for kind in kinds)
+    return {file: "test" if validates and s == "holdout" else s for file, s in splits.items()}
+
+
+def _precedence(found: Find, splits: dict[Path, str]) -> tuple[Rank, bool, bool, bool]:
+    """Splits come before a file of all their rows, and originals before likely copies."""
+    return found.rank, found.path not in splits, _is_prose(found), "workspace" in str(found.path)
+
+
+def _is_one_sided_prose(found: Find, source: Source) -> bool:
+    """Any page may have a list under "Negative" or "Should load"."""
+    if not _is_prose(found) or spellings.file_word(found.path.stem) or len(source.rows) == 1:
+        return False
+    return len({bool(row.query.expected) for row in source.rows}) == 1 and not any(
+        row.query.expected and row.query.owner is None for row in source.rows
+    )
+
+
+def _deserves_a_mention(error: InputError, found: Find) -> bool:
+    if not isinstance(error, NoLabelsError):
+        return True
+    return found.among_tests and (found.has_a_sign or not _is_prose(found))
+
+
+def _is_a_fault(error: InputError, found: Find) -> bool:
+    """Whether the set is broken. Otherwise the file was just not meant for these skills."""
+    if isinstance(error, NoLabelsError):
+        return False
+    if isinstance(error, WhoseLabelsError) and found.tie.skill is None:
+        return False
+    if found.rank is Rank.USUAL:
+        return True
+    if isinstance(error, WhoseLabelsError | DisagreementError) or _is_prose(found):
+        return False
+    return found.rank is Rank.LIKELY and found.among_tests
+
+
+def _is_prose(found: Find) -> bool:
+    return found.path.suffix.lower() in PROSE_SUFFIXES
+
+
+def _refuse_a_siblings_file(source: Source) -> None:
+    owners = {row.query.owner for row in source.rows}
+    if source.home and len(owners) == 1 and owners.isdisjoint({source.home, None}):
+        raise WhoseLabelsError(
+            f"{shown(source.path)}: it lies with {source.home}, but says that it is for "
+            f"{owners.pop()}. Correct the name in it, or move it."
+        )
+
+
+def _confined(row: Placed, skills: tuple[str, ...]) -> Placed:
+    """A plugin's "no skill should load" says nothing of the other plugins."""
+    if row.query.expected or row.query.forbidden:
+        return row
+    return replace(row, query=row.query.model_copy(update={"forbidden": frozenset(skills)}))
+
+
+def _words(row: Placed) -> tuple[str, str | None]:
+    """Equal for a query and its copy in Markdown, which may add backticks."""
+    return normalise(row.query.text.replace("`", "")), row.query.owner
+
+
+def _gives_way(found: Find, source: Source, joined: Source, pool: Pool, is_a_split: bool) -> bool:
+    """Whether the file is a mere possibility, or another version of the set that is read.
+
+    A split that repeats the set's rows is neither: it says which of them are held out.
+    """
+    if found.rank > max(joined.rank, Rank.LIKELY):
+        return True
+    is_mostly_known = _count_new(source, pool) * 2 < len(source.rows)
+    return is_mostly_known and found.rank is not Rank.USUAL and not is_a_split
+
+
+def _count_new(source: Source, pool: Pool) -> int:
+    known = {_words(row) for row in pool.by_id.values()}
+    return sum(_words(row) not in known for row in source.rows)
+
+
+def _only_repeats(source: Source, pool: Pool) -> bool:
+    pairs = ((row.query, pool.by_id.get(row.query.id, row).query) for row in source.rows)
+    agrees = all(one.expected == other.expected for one, other in pairs)
+    return agrees and not _count_new(source, pool)

@@ -6,15 +6,16 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
-from optimizer.model.base import fingerprint
-from optimizer.model.query import Query, QuerySet, Split
+from optimizer.core.base import fingerprint
+from optimizer.core.query import Query, QuerySet, Split
+from optimizer.queries.formats.place import quoted
 from optimizer.queries.labels import label_for, normalise
-from optimizer.queries.place import quoted
-from optimizer.queries.twins import find_twins
+from optimizer.queries.near_duplicates import find_twins
 
 Stratum = tuple[str, bool]
 """A skill and its label. Rows that speak of no target share the skill ""."""
 Twins = list[tuple[float, int, int]]
+_Counts = dict[Split | None, Counter[Stratum]]
 
 _SIDES: tuple[Split, Split] = ("train", "validation")
 _STRICTER = (0.9, 0.97, math.inf)
@@ -80,7 +81,7 @@ class _Splitter:
     def sides(self, *, find: bool) -> dict[str, Split | None]:
         """`find` is false when nothing is new, which spares loading scikit-learn."""
         found = find_twins(self._texts) if find else []
-        twins = self._without_giants(found)
+        twins = self._without_oversized(found)
         groups = self._groups(twins)
         if lacking := self._assign(groups):
             parted = {
@@ -114,7 +115,7 @@ class _Splitter:
         """How many of a stratum's queries belong in validation."""
         return min(max(round(total * self._validation), 1), total - 1)
 
-    def _without_giants(self, twins: Twins) -> Twins:
+    def _without_oversized(self, twins: Twins) -> Twins:
         """Templated queries chain into a group that leaves a side short; there, ask for more."""
         totals = self._count(self._rows(range(len(self._texts))))
         most = {
@@ -122,15 +123,15 @@ class _Splitter:
             for stratum, total in totals.items()
         }
         for similarity in _STRICTER:
-            giants = {
+            oversized = {
                 text
                 for group in self._groups(twins)
                 if any(n > most[each] for each, n in self._count(self._rows(group.texts)).items())
                 for text in group.texts
             }
-            if not giants:
+            if not oversized:
                 break
-            twins = [twin for twin in twins if twin[0] >= similarity or twin[1] not in giants]
+            twins = [twin for twin in twins if twin[0] >= similarity or twin[1] not in oversized]
         return twins
 
     def _groups(self, twins: Twins) -> list[_Group]:
@@ -138,61 +139,53 @@ class _Splitter:
         groups = [_Group([text], side=side) for text, side in enumerate(self._anchors)]
         for _, left, right in twins:
             small, large = sorted((groups[left], groups[right]), key=lambda g: len(g.texts))
-            if small is not large and len({small.side, large.side} - {None}) < 2:
+            if small is not large and self._may_join(small, large):
                 large.texts += small.texts
                 large.side = large.side or small.side
                 for text in small.texts:
                     groups[text] = large
         return list({id(group): group for group in groups}.values())
 
+    def _may_join(self, one: _Group, other: _Group) -> bool:
+        sides = {one.side, other.side}
+        if sides == {"test", None}:  # a run's open drafts have been shown to a rewriter
+            free = one if one.side is None else other
+            return all(query.labelled_by == "author" for query in self._rows(free.texts))
+        return len(sides - {None}) < 2
+
     def _assign(self, groups: list[_Group]) -> set[Stratum]:
         """Give each group a side. Returns the strata that are left on one side only."""
-        have: dict[Split | None, Counter[Stratum]] = {
-            side: Counter() for side in (*_SIDES, "test", None)
-        }
+        have: _Counts = {side: Counter() for side in (*_SIDES, "test", None)}
         for group in groups:
             for query in self._rows(group.texts):
                 have[self._fixed.get(query.id, group.side)].update(self._strata[query.id])
             group.strata = self._count(self._rows(group.texts))
         totals = have["train"] + have["validation"] + have[None]
-        quota: dict[Split, dict[Stratum, int]] = {
-            "validation": {each: self._share(n) for each, n in totals.items()},
-            "train": {each: n - self._share(n) for each, n in totals.items()},
-        }
-
-        def seeded(group: _Group) -> str:
-            return fingerprint(self._seed, self._texts[min(group.texts)])
-
-        # Large groups go first, while there is room; single queries then even out the shares.
-        free = [group for group in groups if group.side is None]
-        free.sort(key=lambda group: (-group.strata.total(), seeded(group)))
-        for group in free:
-            room = [
-                [max(quota[side][each] - have[side][each], 0) for each in group.strata]
-                for side in _SIDES
-            ]
-            sizes = group.strata.values()
-            over = [sum(max(n - r, 0) for n, r in zip(sizes, left, strict=True)) for left in room]
-            if over[0] == over[1]:
-                draw = random.Random(seeded(group)).random() * sum(map(sum, room))
-                group.side = "validation" if draw < sum(room[1]) else "train"
-            else:
-                group.side = _SIDES[over[1] < over[0]]
-            have[group.side].update(group.strata)
-
-        for group in reversed(free):  # give an empty side a group that the other can spare
-            here, there = _SIDES if group.side == "train" else _SIDES[::-1]
-            shared = {each: n for each, n in group.strata.items() if totals[each] > 1}
-            needed = any(not have[there][each] for each in shared)
-            if needed and all(have[here][each] > n for each, n in shared.items()):
-                group.side = there
-                have[here].subtract(group.strata)
-                have[there].update(group.strata)
+        self._fill([group for group in groups if group.side is None], have, totals)
         return {
             each
             for each, total in totals.items()
             if each[0] and total > 1 and not all(have[side][each] for side in _SIDES)
         }
+
+    def _fill(self, free: list[_Group], have: _Counts, totals: Counter[Stratum]) -> None:
+        validation = Counter({each: self._share(n) for each, n in totals.items()})
+        quotas = {"train": totals - validation, "validation": validation}
+
+        def seeded(group: _Group) -> str:
+            return fingerprint(self._seed, self._texts[min(group.texts)])
+
+        # Large groups go first, while there is room; single queries then even out the shares.
+        free.sort(key=lambda group: (-group.strata.total(), seeded(group)))
+        for group in free:
+            room = [
+                [max(quotas[side][each] - have[side][each], 0) for each in group.strata]
+                for side in _SIDES
+            ]
+            group.side = _side_with_room(group, room, seeded(group))
+            have[group.side].update(group.strata)
+        for group in reversed(free):
+            _move_if_needed(group, have, totals)
 
     def _warn(self, twins: Twins, sides: Mapping[str, Split | None], lacking: set[Stratum]) -> None:
         pairs = [(text, text) for text in range(len(self._texts))]
@@ -214,3 +207,26 @@ class _Splitter:
                     "one side of the split, where they were already set. Add a few: new ones go "
                     "to the side that is short."
                 )
+
+
+def _side_with_room(group: _Group, room: list[list[int]], seed: str) -> Split:
+    """The side that the group overfills less. A tie is drawn by lot, weighted by room."""
+    sizes = group.strata.values()
+    train, validation = (
+        sum(max(size - left, 0) for size, left in zip(sizes, side, strict=True)) for side in room
+    )
+    if train != validation:
+        return "validation" if validation < train else "train"
+    draw = random.Random(seed).random() * sum(map(sum, room))
+    return "validation" if draw < sum(room[1]) else "train"
+
+
+def _move_if_needed(group: _Group, have: _Counts, totals: Counter[Stratum]) -> None:
+    """Give an empty side a group that the other can spare."""
+    here, there = _SIDES if group.side == "train" else _SIDES[::-1]
+    shared = {each: n for each, n in group.strata.items() if totals[each] > 1}
+    needed = any(not have[there][each] for each in shared)
+    if needed and all(have[here][each] > n for each, n in shared.items()):
+        group.side = there
+        have[here].subtract(group.strata)
+        have[there].update(group.strata)

@@ -1,13 +1,14 @@
 """Write drafted queries, or a template, to a file that does not exist yet."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from optimizer.errors import InputError
-from optimizer.queries.fields import PLACEHOLDER
-from optimizer.queries.place import shown
+from optimizer.core.errors import InputError
+from optimizer.core.paths import shown
+from optimizer.core.query import Query
+from optimizer.queries.formats.row import PLACEHOLDER
 
 _SHOULD = (
     "a casual request, typed in a hurry",
@@ -37,14 +38,36 @@ def template(count: int) -> list[Draft]:
     ]
 
 
+def drafted_text(queries: Iterable[Query]) -> str:
+    """A run's drafted queries, for one skill or several, as a file that `--queries` reads."""
+    return _one_row_a_line(map(_drafted_row, queries))
+
+
+def _drafted_row(query: Query) -> dict[str, object]:
+    row: dict[str, object] = {"query": query.text}
+    if query.owner is not None:
+        row |= {"skill": query.owner, "should_trigger": query.owner in query.expected}
+    else:
+        row["expected_skills"] = sorted(query.expected - query.expected_any)
+        row["forbidden_skills"] = sorted(query.forbidden)
+        if query.expected_any:
+            row["expected_any"] = sorted(query.expected_any)
+    notes = {"situation": query.situation, "split": query.split, "labelled_by": query.labelled_by}
+    return row | {name: value for name, value in notes.items() if value}
+
+
+def _one_row_a_line(rows: Iterable[Mapping[str, object]]) -> str:
+    return "[\n  " + ",\n  ".join(json.dumps(row, ensure_ascii=False) for row in rows) + "\n]\n"
+
+
 def write_drafts(file: Path, drafts: Sequence[Draft], **fields: str | None) -> None:
     """One row a line, for easy review. Every row also gets those of `fields` that are set."""
     shared = {name: value for name, value in fields.items() if value}
-    rows = [json.dumps(draft._asdict() | shared, ensure_ascii=False) for draft in drafts]
+    text = _one_row_a_line(draft._asdict() | shared for draft in drafts)
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         with file.open("x", encoding="utf-8", newline="\n") as opened:
-            opened.write("[\n  " + ",\n  ".join(rows) + "\n]\n")
+            opened.write(text)
     except OSError as error:
         raise InputError(
             f"{shown(file)}: cannot be written ({error.strerror}). Name a new file with --queries."

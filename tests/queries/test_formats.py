@@ -3,15 +3,19 @@
 import csv
 import io
 import json
+import re
 import zipfile
 
 import openpyxl
 import pytest
 import yaml
 
-from optimizer.errors import InputError
-from optimizer.limits import MAX_QUERIES, MAX_QUERY_CHARS
-from tests.support.queries import NO, YES, labels, read_for_ledger, rows, save
+from optimizer.core.errors import InputError
+from optimizer.core.limits import MAX_QUERIES, MAX_QUERY_CHARS
+from optimizer.measure.scores import PassRule
+from optimizer.queries.read import read_queries
+from optimizer.queries.write import drafted_text
+from tests.support.queries import NO, YES, collection_of, labels, read_for_ledger, rows, save
 
 RIGHT = (sorted(YES), sorted(NO))
 
@@ -90,6 +94,35 @@ SHAPES = {
         for queries, field in ((YES, "required_skills"), (NO, "forbidden_skills"))
         for query, config in ((query, {field: ["ledger"]}) for query in queries)
     ],
+    "vally graders": [
+        {"prompt": query, "graders": [{"type": "skill-invocation", "config": {field: ["ledger"]}}]}
+        for queries, field in ((YES, "required"), (NO, "disallowed"))
+        for query in queries
+    ],
+    "a word of its own for skill": listed("prompt", "expected_playbook", "ledger", "tax"),
+    "with checks of output": rows(must_match=["(?i)(a|b)"], forbidden=["sorry"], must_use=["Bash"]),
+    "skill as a yes or no": listed("prompt", "expect_skill", True, False),
+    "a mapping": {"triggers": dict.fromkeys(YES, "ledger") | dict.fromkeys(NO, "<none>")},
+    "neither": listed("prompt", "expected_skill", "ledger", "neither"),
+    "only the noes marked": {
+        "scenarios": texts("prompt", YES) + [{"prompt": q, "expect_activation": False} for q in NO]
+    },
+    "agentv": [
+        {"input": text, "assertions": [{"type": "skill-trigger", "skill": "ledger", **label}]}
+        for text, label in [
+            (YES[0], {"should_trigger": True}),
+            ([{"role": "user", "content": [{"type": "text", "value": YES[1]}]}], {}),
+            (NO[0], {"should_trigger": False}),
+            (NO[1], {"negate": True}),
+        ]
+    ],
+    "doesitfire": {
+        "agents": {"opencode": False},
+        "skills": [
+            {"path": "skills/ledger", "should_fire": YES, "should_not_fire": NO},
+            {"path": "skills/tax", "should_fire": ["File my return"]},
+        ],
+    },
     "promptfoo": asserted("skill-used", YES) + asserted("not-skill-used", NO),
 }
 
@@ -190,6 +223,115 @@ def test_a_markdown_table(tmp_path):
     assert labels(read_for_ledger(save(tmp_path / "q.md", text))) == (["a"], ["b"])
 
 
+@pytest.mark.parametrize(
+    ("name", "yes", "no", "form"),
+    [
+        ("q.md", "## Triggers", "## Non-triggers", "- {}"),
+        ("q.md", "## Must fire", "## Must stay quiet", "1. {}"),
+        ("q.md", "## Should use the skill", "## Should not use the skill", "-\xa0{}"),
+        ("q.md", "## Should trigger", "## Should not trigger", "> {}\n"),
+        ("q.md", "## Should trigger", "## Should not trigger", "“{}”"),
+        ("q.md", "## Should trigger", "## Should not trigger", "```\n{}\n```"),
+        ("q.txt", "# should trigger", "# should not trigger", "{}"),
+    ],
+)
+def test_queries_under_headings(tmp_path, name, yes, no, form):
+    text = "\n".join([yes, *map(form.format, YES), "", no, *map(form.format, NO)])
+    assert labels(read_for_ledger(save(tmp_path / name, text))) == RIGHT
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("q.jsonl", "\n".join(json.dumps(row, indent=2) for row in rows())),
+        ("q.yaml", yaml.safe_dump_all(rows(), explicit_start=True)),
+        ("q.csv", "问题,是否触发\n" + "".join(f"{q},否\n" for q in NO)),
+    ],
+)
+def test_rows_one_after_another(tmp_path, name, text):
+    assert labels(read_for_ledger(save(tmp_path / name, text)))[1] == RIGHT[1]
+
+
+def test_markdown_lists(tmp_path):
+    text = (
+        "# Checks\n- not a query\n\n## Should trigger (2)\n### Plain\n"
+        f'1. {YES[0]}\n   - a remark\n2. "{YES[1]}" (typed in\n   a hurry)\n\n## Near misses\n'
+        f"- [x] `{NO[0]}` → use another\n\n| # | Prompt |\n|---|---|\n| 1 | “{NO[1]}” |\n\n"
+        "## Notes\n- not a query either\n"
+    )
+    read = read_for_ledger(save(tmp_path / "q.md", text))
+    assert labels(read) == RIGHT
+    assert "q.md:8" in read.queries[1].source
+
+
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1250", "Srovnej účty za březen, příliš se liší"),
+        ("mac_roman", "Réconcilier les écritures de février"),
+    ],
+)
+def test_a_guessed_encoding_is_named(tmp_path, encoding, text):
+    content = f"query;label\n{text};yes\n"
+    read = read_for_ledger(save(tmp_path / "q.csv", content.encode(encoding)))
+    assert read.queries[0].text == text
+    assert re.search("read as (Windows-1250|MacRoman), which is a guess", read.warnings[0])
+    assert read_for_ledger(save(tmp_path / "q.csv", content)).warnings == ()
+
+
+@pytest.mark.parametrize(
+    ("label", "one_is_enough", "warns"),
+    [
+        ({"expected_any": ["ledger", "tax"]}, True, False),
+        ({"expected_skill": "ledger or tax"}, True, False),
+        ({"expected_skill": "ledger", "accept": ["tax"]}, True, False),
+        ({"expected_skill": "ledger", "acceptable_alternative": "tax"}, True, False),
+        ({"expected_skills": ["ledger", "tax"]}, False, False),
+        ({"expect": ["ledger", "tax"]}, False, True),
+    ],
+)
+def test_all_or_any_one(tmp_path, label, one_is_enough, warns):
+    read = read_for_ledger(save(tmp_path / "q.json", [{"query": "x", **label}]), "tax")
+    [query], rule = read.queries, PassRule(frozenset(["ledger", "tax"]), frozenset(), 0.5)
+    runs = [("ledger", "tax"), ("tax",), ("ledger",), ()]
+    right = [rule.is_right(query, loaded) for loaded in runs]
+    assert right == [True, one_is_enough, one_is_enough, False]
+    assert ["expected_any" in warning for warning in read.warnings] == ([True] if warns else [])
+
+
+@pytest.mark.parametrize("label", [{"should_trigger": False}, {"expected_skills": []}])
+@pytest.mark.parametrize(("threshold", "passes"), [(0.2, False), (0.4, False), (0.8, True)])
+def test_the_threshold_is_a_rate_of_loading_for_every_negative(tmp_path, label, threshold, passes):
+    document = [{"query": "x", **label}, *rows()]
+    query = read_for_ledger(save(tmp_path / "q.json", document)).queries[0]
+    rule = PassRule(frozenset(["ledger"]), frozenset(), threshold)
+    assert rule.passes(query, right=3, runs=5) is passes
+
+
+def test_who_labelled_a_query(tmp_path):
+    document = {"ours": rows(YES, []), "more": {"labelled_by": "model", "cases": rows([], NO)}}
+    read = read_for_ledger(save(tmp_path / "q.json", document))
+    assert [query.labelled_by for query in read.queries] == ["author", "author", "model", "model"]
+
+
+def test_a_runs_drafts_are_read_back(tmp_path):
+    notes = {"situation": "month end", "labelled_by": "model"}
+    document = [
+        *rows(YES, [], skill="ledger", split="train", **notes),
+        *rows([], NO, skill="tax", split="test", **notes),
+        {"query": "x", "expected_any": ["ledger", "tax"], **notes},
+    ]
+    collection = collection_of(tmp_path, "ledger", "tax")
+    file = save(tmp_path / "queries.drafted.json", document)
+    first = read_queries(collection, [file], (), need_split=False).queries
+    assert [query.split for query in first] == [None, None, "test", "test", None]
+    assert {(query.situation, query.labelled_by) for query in first} == {("month end", "model")}
+    again = read_queries(collection, [save(file, drafted_text(first))], (), need_split=False)
+    assert [q.model_dump(exclude={"source"}) for q in again.queries] == [
+        q.model_dump(exclude={"source"}) for q in first
+    ]
+
+
 def test_a_workbook_that_unpacks_too_far(tmp_path):
     with zipfile.ZipFile(tmp_path / "q.xlsx", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("xl/sharedStrings.xml", bytes(51_000_000))
@@ -211,10 +353,13 @@ def test_a_folder_of_plugin_eval_cases(tmp_path):
     save(tmp_path / "evals/ungraded/prompt.md", "Say hello")
     task = {"inputs": {"prompt": NO[1]}, "expected": {"should_trigger": False}}
     save(tmp_path / "evals/tasks/one.yaml", yaml.safe_dump(task))
+    later = case | {"context": {"history_file": "h.jsonl"}, "execution": {"prompt": "Go ahead"}}
+    save(tmp_path / "evals/later/case.yaml", yaml.safe_dump(later))
 
     read = read_for_ledger(tmp_path / "evals")
     assert labels(read) == RIGHT
-    assert "ungraded" in read.warnings[0]
+    assert "earlier turns" in read.warnings[0]
+    assert "ungraded" in read.warnings[1]
 
 
 def test_splits_from_rows_and_from_keys(tmp_path):
@@ -250,8 +395,20 @@ def test_yaml_text_stays_as_typed(tmp_path):
         ({"positive": YES, "negative": NO, "negativ": ["a b"]}, "(under 'negativ')"),
         ([*rows(), {"query": f" {YES[0].upper()}", "should_trigger": "y"}], "Merged 1 duplicate"),
         ({"positive": YES, "negative": NO, "edge": ["翻译这一页"]}, "(under 'edge')"),
-        ([*rows(), {"query": "x", "expect": ["ledger", "none"]}], "any one of several"),
-        ([*rows(), {"query": "x", "expected_skill": "ledger or tax"}], "any one of several"),
+        ([*rows(), {"query": "x", "expect": ["ledger", "none"]}], "a skill or with none"),
+        ([*rows(), {"query": "x", "expected_skill": "ledger or none"}], "a skill or with none"),
+        ([*rows(), {"query": "x", "should_trigger": True, "history": ["a"]}], "earlier turns"),
+        (
+            [*rows(), {"q": "x", "fire": 1, "context": [{"role": "user", "content": "a"}]}],
+            "earlier",
+        ),
+        ([*rows(), {"q": "x", "fire": 1, "conversation": ["Plan it"]}], "earlier turns"),
+        ([*rows(), {"turns": ["Plan it", "Go on"], "should_trigger": True}], "earlier turns"),
+        ([*rows(), {"steps": [{"say": "x"}], "should_trigger": True}], "no query in a field"),
+        ([*rows(), {"query": "x", "sequence": ["a", "b"]}], "has no trigger label"),
+        ([*rows(), {"query": "x", "should_trigger": {"codex": True}}], "shape that is not known"),
+        ([*rows(), {"query": "x", "should_trigger": None, "evidence": "near"}], "no label yet"),
+        (texts("q", YES) + [{"q": q, "should_fire": False} for q in NO], "2 other rows"),
         ({"skill": "books", "queries": rows()}, "read as for ledger, though written for: 'books'"),
         ({"skills": {"ledger": rows(), "gone": rows()}}, "4 rows"),
     ],
@@ -275,6 +432,8 @@ def test_no_row_is_dropped_in_silence(tmp_path, document, warning):
         ({"query": "x", "type": "should_not_triger"}, "has the type 'should_not_triger'"),
         ({"query": "x", "should_trigger": False, "skill": "tax"}, "its skill 'tax' has no yes"),
         ("x", "has no trigger label"),
+        ({"qeury": "x", "should_trigger": True}, "has no query"),
+        ({"query": "x", "shold_triger": True}, "has"),
         ({"query": " ", "should_trigger": True}, "has no query"),
         ({"query": ["x"], "should_trigger": True}, "has no query"),
         ({"query": "x", "prompt": "y", "should_trigger": True}, "both a query and a prompt"),
@@ -308,6 +467,9 @@ def test_a_bad_row_is_named(tmp_path, row, message):
         ("q.json", "42", "found no queries"),
         ("q.json", '["a", "b"]', "no row says what should load"),
         ("q.json", [{"q": q, "type": "trigger", "hit": q in YES} for q in YES + NO], "no row says"),
+        ("q.json", [{"prompt": "a", "required": ["3"], "forbidden": []}], "no row says"),
+        ("q.json", [{"prompt": "a", "forbidden": ["legacy-client"]}], "no row says"),
+        ("q.json", [{"prompt": "a", "must_match": ["b"], "must_not_match": []}], "no row says"),
         ("q.xlsx", "text", "not a readable workbook"),
         ("q.xls", "text", "Save it as .xlsx"),
         ("q.json", {"positive": ["a"] * (MAX_QUERIES + 1)}, "limit of 10,000 queries"),

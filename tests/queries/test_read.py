@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from optimizer.errors import InputError
-from optimizer.model.collection import Skill, Skipped
+from optimizer.core.collection import Skill, Skipped
+from optimizer.core.errors import InputError
 from optimizer.queries.read import read_queries
 from optimizer.skills.discover import read_collection
 from tests.support.queries import NO, YES, collection_of, labels, read_for_ledger, rows, save
@@ -18,7 +18,7 @@ BEHAVIOR_CASES = {"skill_name": "ledger", "evals": [{"prompt": "x", "expected_ou
 
 def read(root, *names, focus=None, file=None, skills=(), need_split=True, **fields):
     collection = collection_of(root, *names, focus=focus, **fields)
-    return read_queries(collection, file, skills, need_split=need_split)
+    return read_queries(collection, [file] if file else [], skills, need_split=need_split)
 
 
 def routing(*names):
@@ -60,13 +60,13 @@ def test_the_train_and_validation_pair(tmp_path):
 def test_files_that_disagree_are_ambiguous(tmp_path):
     save(tmp_path / "ledger/queries.json", rows())
     save(tmp_path / "ledger/evals/triggers.json", rows(NO, YES))
-    with pytest.raises(InputError, match=r"queries.json and .*triggers.json hold different"):
+    with pytest.raises(InputError, match=r"queries.json.* of .*triggers.json.*opposite label"):
         read(tmp_path, "ledger", focus="ledger")
 
 
 def test_behavior_cases_are_passed_over(tmp_path):
     save(tmp_path / "ledger/evals/evals.json", BEHAVIOR_CASES)
-    with pytest.raises(InputError, match=r"draft-queries .*Passed over .*evals.json"):
+    with pytest.raises(InputError, match=r"(?s)draft-queries .*Passed over .*evals.json"):
         read(tmp_path, "ledger", focus="ledger")
     save(tmp_path / "ledger/queries.json", rows())
     assert read(tmp_path, "ledger", focus="ledger").warnings == ()
@@ -210,7 +210,7 @@ def test_routing_duplicates(tmp_path):
 )
 def test_the_examples(path, file, targets, queries):
     collection = read_collection(REPOSITORY / path)
-    found = read_queries(collection, file and REPOSITORY / file, (), need_split=True)
+    found = read_queries(collection, [REPOSITORY / file] if file else [], (), need_split=True)
     assert len(found.targets) == targets
     assert found.files[0].positive >= queries / 2
     assert len(found.queries) == queries
@@ -220,7 +220,7 @@ def test_the_examples(path, file, targets, queries):
 def test_reading_loads_no_heavy_library():
     program = (
         "import sys, pathlib, optimizer.queries.read as q, optimizer.skills.discover as s\n"
-        "q.read_queries(s.read_collection(pathlib.Path(sys.argv[1])), None, (), need_split=True)\n"
+        "q.read_queries(s.read_collection(pathlib.Path(sys.argv[1])), (), (), need_split=True)\n"
         "print(*{'numpy', 'sklearn', 'openpyxl'} & set(sys.modules))"
     )
     command = [sys.executable, "-c", program, REPOSITORY / "examples/ledger"]

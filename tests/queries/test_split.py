@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from optimizer.model.query import Query, QuerySet
+from optimizer.core.query import Query, QuerySet
+from optimizer.queries.near_duplicates import find_twins
 from optimizer.queries.split import split_queries
-from optimizer.queries.twins import find_twins
 
 seeded = settings(derandomize=True, max_examples=40, deadline=None, database=None)
 

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from optimizer.core.paths import shown
+
 
 class Text(str):
     """A value that remembers its line."""
@@ -27,12 +29,6 @@ class Place(NamedTuple):
 
     def __str__(self) -> str:
         return f"{shown(self.file)}:{self.line}" + (f" ({self.row})" if self.row else "")
-
-
-def shown(path: Path) -> Path:
-    """The path as the user would type it."""
-    here = Path.cwd()
-    return path.relative_to(here) if path.is_relative_to(here) else path
 
 
 def quoted(value: object) -> str:

@@ -10,11 +10,12 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from optimizer import files
-from optimizer.errors import InputError
-from optimizer.limits import MAX_FILE_BYTES, MAX_QUERIES
-from optimizer.queries import spellings
-from optimizer.queries.place import Text, quoted
+from optimizer.core import files
+from optimizer.core.errors import InputError
+from optimizer.core.limits import MAX_FILE_BYTES, MAX_QUERIES
+from optimizer.core.paths import shown
+from optimizer.queries.formats import spellings
+from optimizer.queries.formats.place import Text, quoted
 
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50
@@ -27,7 +28,7 @@ Cells = tuple[int, list[str]]
 """A row's number and its cells."""
 
 
-class Table(list[dict[str, Text]]):
+class SheetRows(list[dict[str, Text]]):
     """The rows below a header."""
 
     sheet = ""
@@ -59,7 +60,7 @@ def load_workbook(path: Path) -> object:
                 if any(cells):
                     yield number, cells
 
-    data = io.BytesIO(files.read_bytes(path))
+    data, path = io.BytesIO(files.read_bytes(path)), shown(path)
     sheets: dict[str, object] = {}
     try:
         with zipfile.ZipFile(data) as archive:
@@ -135,17 +136,20 @@ def _heads_two_lists(cells: list[str]) -> bool:
     return set(labels) == {True, False}
 
 
-def _below(header: Cells, rows: Iterable[Cells], path: Path, sheet: str = "") -> object:
-    line, names = header
+def _refuse_repeated_columns(names: list[str], where: str) -> None:
     keys = [spellings.key(name) for name in names]
-    read = {*spellings.LABEL_FIELDS, *spellings.TEXT, *spellings.SPLIT}
-    for name in read.intersection(keys):
+    for name in spellings.LABEL_FIELDS.union(spellings.TEXT, spellings.SPLIT).intersection(keys):
         if keys.count(name) > 1:
             twice = quoted(names[keys.index(name)])
-            raise InputError(f"{path}:{line}: two columns are headed {twice}. Keep one.")
+            raise InputError(f"{where}: two columns are headed {twice}. Keep one.")
+
+
+def _below(header: Cells, rows: Iterable[Cells], path: Path, sheet: str = "") -> object:
+    line, names = header
+    _refuse_repeated_columns(names, f"{path}:{line}")
     width = max(index for index, name in enumerate(names) if name) + 1
 
-    table = Table()
+    table = SheetRows()
     table.sheet = sheet
     for number, cells in rows:
         if cells == names or _RULE.fullmatch("".join(cells)):

@@ -9,10 +9,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeGuard
 
-from optimizer.queries import spellings
+from optimizer.queries.formats import spellings
+from optimizer.queries.formats.messages import with_messages_read
+from optimizer.queries.formats.place import Place, Text
+from optimizer.queries.formats.sheets import SheetRows
 from optimizer.queries.names import Names
-from optimizer.queries.place import Place, Text
-from optimizer.queries.sheets import Table
+
+_WRAPPED = spellings.EXPECTED | spellings.SHOULD | spellings.ANY_OF | spellings.FORBIDDEN
 
 
 @dataclass(frozen=True)
@@ -39,40 +42,59 @@ class Entry:
 
 
 def find_entries(document: object, file: Path, names: Names) -> Iterator[Entry]:
-    def walk(node: object, heading: Heading) -> Iterator[Entry]:
-        if isinstance(node, list):
-            yield from walk_list(node, heading)
-        elif isinstance(node, dict):
-            fields = _fields(node)
-            if _has_text(fields) and not _holds_lists(node):
-                yield Entry(fields, heading, Place(file, _line(node, fields)), 0)
-            else:
-                for name, value, below in _headings(node, heading, names):
-                    if not isinstance(value, list) or _may_be_rows(name, value, below, node):
-                        yield from walk(value, below)
-                    else:
-                        nests = [item for item in value if isinstance(item, dict | list)]
-                        for nest in nests:
-                            yield from walk(nest, below)
+    """A file's name labels its rows only where it is a plain list, with no labels of its own."""
+    plain = isinstance(document, list) and not any(
+        spellings.LABEL_FIELDS.difference(spellings.KIND).intersection(_fields(item))
+        for item in document
+        if isinstance(item, dict)
+    )
+    heading = Heading(label=spellings.file_word(file.stem) if plain else "")
+    return _walk(document, heading, file, names)
 
-    def walk_list(items: list[object], heading: Heading) -> Iterator[Entry]:
-        sheet = items.sheet if isinstance(items, Table) else ""
-        line = 1
-        title = _title_of_sections(items, names)
-        for number, item in enumerate(items, 1):
-            if not item or (isinstance(item, str) and not item.strip()):
-                continue
-            if _is_section(item):
-                yield from walk(item, _below_section(item, heading, title))
-                continue
-            fields = _fields(item) if isinstance(item, dict) else {"query": item}
-            line = _line(item, fields) or line
-            fields = dict(heading.fields) | fields
-            row = f"row {line if isinstance(items, Table) else number}"
-            place = Place(file, line, f"sheet {sheet}, {row}" if sheet else row)
-            yield Entry(fields, heading, place, id(items))
 
-    return walk(document, Heading())
+def _walk(node: object, heading: Heading, file: Path, names: Names) -> Iterator[Entry]:
+    if isinstance(node, list):
+        yield from _walk_list(node, heading, file, names)
+    if not isinstance(node, dict):
+        return
+    if _maps_queries_to_labels(node):
+        rows: list[object] = [{"query": text, "expected": label} for text, label in node.items()]
+        yield from (replace(row, group=id(node)) for row in _walk_list(rows, heading, file, names))
+        return
+    fields = _fields(node)
+    if _has_text(fields) and not _holds_lists(node):
+        yield Entry(fields, heading, Place(file, _line(node, fields)), 0)
+        return
+    for name, value, below in _headings(node, heading, names):
+        if not isinstance(value, list) or _may_be_rows(name, value, below, node):
+            yield from _walk(value, below, file, names)
+        else:
+            for item in value:
+                yield from _walk(item, below, file, names)
+
+
+def _maps_queries_to_labels(node: dict[object, object]) -> bool:
+    """As in `{"book this sale": true}`, or with a skill's name for the label."""
+    is_sentence = (len(str(text).split()) > 2 for text in node)
+    is_word = (not isinstance(v, dict | list) and " " not in str(v) for v in node.values())
+    return len(node) > 1 and all(is_sentence) and all(is_word)
+
+
+def _walk_list(items: list[object], heading: Heading, file: Path, names: Names) -> Iterator[Entry]:
+    sheet = items.sheet if isinstance(items, SheetRows) else ""
+    line = 1
+    title = _title_of_sections(items, names)
+    for number, item in enumerate(items, 1):
+        if not item or (isinstance(item, str) and not item.strip()):
+            continue
+        if _is_section(item):
+            yield from _walk(item, _below_section(item, heading, title), file, names)
+            continue
+        fields = _fields(item) if isinstance(item, dict) else {"query": item}
+        line = _line(item, fields) or line
+        row = f"row {line if isinstance(items, SheetRows) else number}"
+        place = Place(file, line, f"sheet {sheet}, {row}" if sheet else row)
+        yield Entry(dict(heading.fields) | fields, heading, place, id(items))
 
 
 def _title_of_sections(items: list[object], names: Names) -> str:
@@ -89,7 +111,7 @@ def _below_section(section: dict[object, object], above: Heading, title: str) ->
     labels = tuple(
         (name, value)
         for name, value in fields.items()
-        if name in spellings.EXPECTED
+        if name in spellings.EXPECTED | spellings.ANY_OF
         or (name in spellings.LABEL_FIELDS and not isinstance(value, dict | list))
     )
     skill = str(fields.get(title) or above.skill) if title else above.skill
@@ -100,12 +122,7 @@ def _headings(
     node: dict[object, object], above: Heading, names: Names
 ) -> Iterator[tuple[str, object, Heading]]:
     """Each list or mapping in `node`, with what its key adds to the heading."""
-    plain = {spellings.key(name): value for name, value in node.items() if isinstance(value, str)}
-    above = replace(
-        above,
-        skill=next((plain[name] for name in spellings.SUBJECT if plain.get(name)), above.skill),
-        split=plain.get("split", "") if _is_split(plain.get("split", "")) else above.split,
-    )
+    above = _with_plain_keys(node, above)
     nests = {str(name): value for name, value in node.items() if isinstance(value, dict | list)}
     has_negatives = any(spellings.LABELS.get(spellings.list_word(n)) is False for n in nests)
     by_skill = _keyed_by_skill(nests, above, names)
@@ -123,6 +140,17 @@ def _headings(
         yield spellings.key(name), value, below
 
 
+def _with_plain_keys(node: dict[object, object], above: Heading) -> Heading:
+    plain = {spellings.key(name): value for name, value in node.items() if isinstance(value, str)}
+    marks = tuple((name, plain[name]) for name in spellings.LABELLED_BY if name in plain)
+    return replace(
+        above,
+        skill=next((plain[name] for name in spellings.SUBJECT if plain.get(name)), above.skill),
+        split=plain.get("split", "") if _is_split(plain.get("split", "")) else above.split,
+        fields=above.fields + marks,
+    )
+
+
 def _keyed_by_skill(nests: Mapping[str, object], above: Heading, names: Names) -> set[str]:
     if spellings.key(above.name) == "skills":
         return set(nests)
@@ -137,7 +165,7 @@ def _keyed_by_skill(nests: Mapping[str, object], above: Heading, names: Names) -
 
 def _may_be_rows(name: str, items: list[object], heading: Heading, parent: object) -> bool:
     if name in spellings.NOT_LISTS:
-        return isinstance(items, Table)
+        return isinstance(items, SheetRows)
     if heading.label or name in spellings.LISTS or _is_split(name):
         return True
     rows = (isinstance(item, dict) and _has_text(_fields(item)) for item in items)
@@ -190,11 +218,11 @@ def _fields(row: dict[object, object]) -> dict[str, object]:
         if isinstance(value, dict) and spelled in spellings.WRAPPERS:
             for inner, item in value.items():
                 wrapped = spelled + spellings.key(inner)  # `expected: {skill: x}`
-                known = wrapped in spellings.EXPECTED or wrapped in spellings.SHOULD
+                known = wrapped in _WRAPPED
                 fields.setdefault(wrapped if known else spellings.key(inner), item)
         else:
             fields[spelled] = value
-    return fields
+    return with_messages_read(fields)
 
 
 def _has_text(fields: Mapping[str, object]) -> bool:

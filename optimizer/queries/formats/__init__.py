@@ -1,0 +1,1 @@
+"""The file formats and shapes in which authors keep queries."""
