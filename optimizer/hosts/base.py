@@ -1,11 +1,14 @@
-"""The protocol for anything that decides which skills load."""
+"""The protocol for anything that decides which skills load.
+
+A new one also needs its kind in core/backends.py, and to pass tests/hosts/contract.py.
+"""
 
 from pathlib import Path
 from typing import Protocol
 
-from optimizer.model.base import Frozen
-from optimizer.model.collection import Collection, Listed
-from optimizer.model.observation import Observation, Provider
+from optimizer.core.base import Frozen
+from optimizer.core.collection import Collection, Listed
+from optimizer.core.observation import Estimate, Observation, Provider
 
 
 class Task(Frozen):
@@ -28,6 +31,10 @@ class Host(Protocol):
 
     @property
     def info(self) -> Provider: ...
+
+    def estimate(self, collection: Collection, prompt: str) -> Estimate | None:
+        """The cost of one trigger run; None if no price is known."""
+        ...
 
     def listing(self, collection: Collection) -> tuple[Listed, ...]:
         """What the model is shown, in order. A skill that is not listed is absent."""

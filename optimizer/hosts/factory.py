@@ -1,9 +1,23 @@
-"""From a SPEC to a host. Only what is named gets imported."""
+"""From a SPEC to a host or a text model. Only the backend that is named gets imported."""
 
-import asyncio
+from importlib import import_module
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Protocol, cast
 
-from optimizer.config import AGENTS, RunSpec, parse_spec
+from optimizer.core.backends import AGENTS, BACKENDS
+from optimizer.core.spec import RunSpec, parse_spec
 from optimizer.hosts.base import Host
+from optimizer.hosts.process import find_program
+from optimizer.hosts.text_model import TextModel
+
+if TYPE_CHECKING:
+    from optimizer.hosts.agents.base import Agent
+
+
+class _BackendModule(Protocol):
+    async def open_host(self, spec_text: str, spec: RunSpec, *, real_loads: bool) -> Host: ...
+
+    async def open_model(self, spec_text: str, spec: RunSpec) -> TextModel: ...
 
 
 async def open_host(spec_text: str, spec: RunSpec, *, real_loads: bool = False) -> Host:
@@ -11,21 +25,23 @@ async def open_host(spec_text: str, spec: RunSpec, *, real_loads: bool = False) 
 
     `real_loads` says that a skill's body must reach the model, as for a router or a task.
     """
-    kind = parse_spec(spec_text).kind
-    if kind == "local":
-        from optimizer.hosts.local import LocalHost
+    return await _backend(spec_text).open_host(spec_text, spec, real_loads=real_loads)
 
-        return LocalHost(spec)
-    if kind in AGENTS:
-        from optimizer.hosts.agent import open_agent_host
 
-        return await open_agent_host(spec_text, spec, real_loads=real_loads)
-    if kind == "command":
-        from optimizer.hosts.command import CommandHost
-        from optimizer.providers.command import Command
+async def open_model(spec_text: str, spec: RunSpec) -> TextModel:
+    """Checks the set-up and spends nothing. The caller closes the model."""
+    return await _backend(spec_text).open_model(spec_text, spec)
 
-        return CommandHost(await asyncio.to_thread(Command, spec_text, spec), spec)
-    from optimizer.hosts.chat import ChatHost
-    from optimizer.providers.factory import open_chat
 
-    return ChatHost(open_chat(spec_text, spec), spec)
+def agent_class(name: str) -> "type[Agent]":
+    """All that is known of an agent. Its program need not be installed."""
+    return cast("type[Agent]", resolve_name(f"optimizer.hosts.agents.{AGENTS[name].driver}"))
+
+
+def installed_agents() -> list[str]:
+    """Those whose programs are on PATH. None is started."""
+    return [name for name in AGENTS if find_program(agent_class(name).program_name)]
+
+
+def _backend(spec_text: str) -> _BackendModule:
+    return cast(_BackendModule, import_module(BACKENDS[parse_spec(spec_text).kind].module))

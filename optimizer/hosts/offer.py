@@ -3,10 +3,12 @@
 from collections import defaultdict
 from functools import cached_property
 
-from optimizer.config import RunSpec
-from optimizer.hosts.listing import bare_name, listing_for, qualified
+from cachetools import LRUCache
+
+from optimizer.core.collection import Collection, Skill
+from optimizer.core.spec import RunSpec
+from optimizer.hosts.listing import listing_for
 from optimizer.hosts.staging import Layout, lay_out
-from optimizer.model.collection import Collection, Skill
 
 _KEPT_OFFERS = 32
 
@@ -40,16 +42,14 @@ class Offers:
 
     def __init__(self, spec: RunSpec) -> None:
         self._spec = spec
-        self._by_digest: dict[str, Offer] = {}
+        self._by_digest: LRUCache[str, Offer] = LRUCache(_KEPT_OFFERS)
 
     def of(self, collection: Collection) -> Offer:
-        if collection.digest not in self._by_digest:
-            if len(self._by_digest) >= _KEPT_OFFERS:
-                del self._by_digest[next(iter(self._by_digest))]
-            self._by_digest[collection.digest] = Offer(collection, self._spec)
-        return self._by_digest[collection.digest]
+        if collection.layout_digest not in self._by_digest:
+            self._by_digest[collection.layout_digest] = Offer(collection, self._spec)
+        return self._by_digest[collection.layout_digest]
 
 
 def _aliases_of(skill: Skill) -> set[str]:
-    short = {bare_name(skill), skill.folder} - {""}
-    return {skill.name, *short, *(qualified(skill, name) for name in short)}
+    short = {skill.bare_name, skill.folder} - {""}
+    return {skill.name, *short, *(skill.qualified(name) for name in short)}

@@ -1,12 +1,8 @@
-"""The files through which a host sees a collection.
-
-For a trigger run: `layout = lay_out(collection, "skills")`, then
-`async with pool.lease(layout.files) as root` (providers.folders.FolderPool). For real work:
-`real_bodies=True`, then `async with staged_in(task.workspace, layout.files)`.
-"""
+"""Stub bodies, a skill's other files, and a plain layout for hosts that are no agent program."""
 
 import json
 import os
+import posixpath
 import re
 import shutil
 import tempfile
@@ -16,13 +12,14 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatch
 from pathlib import Path
 
-from optimizer.errors import InputError
-from optimizer.hosts.listing import bare_name
-from optimizer.model.base import fingerprint
-from optimizer.model.collection import Collection, Skill
-from optimizer.providers.folders import Content, Files, remove, write_file
+from optimizer.core.base import fingerprint
+from optimizer.core.collection import Collection, Skill
+from optimizer.core.errors import InputError
+from optimizer.hosts.folders import Content, Files, remove, write_file
+from optimizer.queries.formats.documents import PROSE_SUFFIXES
+from optimizer.queries.signs import holds_labels
 
-_STUB = "This skill has no further instructions. Load any other that applies, or answer briefly.\n"
+_STUB = "This skill has no further instructions.\n"
 _UNSAFE_IN_A_NAME = re.compile(r'[<>:"/\\|?*\x00-\x1f]|^\.|[. ]$')
 _LONGEST_FOLDER = 80
 # YAML reads these as line breaks, or refuses them. Claude Code ends the frontmatter at any `---`.
@@ -40,7 +37,23 @@ _ANSWER_FILES = (
     "*[-_.]eval.*",
     "*[-_.]evals.*",
 )
+_ABOUT_TESTS = re.compile("test|eval|trigger|quer", re.IGNORECASE)
 _DATA_SUFFIXES = (".json", ".jsonl", ".yaml", ".yml", ".csv", ".tsv", ".xlsx")
+
+
+class FreeNames:
+    """Hands out paths that differ even where letter case does not count."""
+
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+
+    def take(self, wanted: str) -> str:
+        path, count = wanted, 1
+        while path.casefold() in self._taken:
+            count += 1
+            path = f"{wanted}-{count}"
+        self._taken.add(path.casefold())
+        return path
 
 
 @dataclass
@@ -50,53 +63,38 @@ class Layout:
     files: dict[str, Content] = field(default_factory=dict)
     paths: dict[str, str] = field(default_factory=dict)
     """Skill name to its staged file."""
-    _taken: set[str] = field(default_factory=set)
-
-    def add(self, skill: Skill, path: str, text: str) -> None:
-        self.files[path] = text
-        self.paths[skill.name] = path
-
-    def add_skill(
-        self, skill: Skill, parent: str, *, body: bool, extras: bool, **keys: object
-    ) -> str:
-        """Stage a SKILL.md below `parent`, with more frontmatter `keys`. Returns its folder."""
-        folder = self.free_name(parent, skill.folder or bare_name(skill))
-        if extras:
-            self.files.update({f"{folder}/{name}": file for name, file in supporting_files(skill)})
-        self.add(skill, f"{folder}/SKILL.md", definition(skill, body=body, **keys))
-        return folder
-
-    def free_name(self, parent: str, name: str) -> str:
-        """A path below `parent`: `name` itself wherever every file system allows that."""
-        stem = f"{parent}/{_UNSAFE_IN_A_NAME.sub('_', name[:_LONGEST_FOLDER]) or '_'}"
-        path, count = stem, 1
-        while path.casefold() in self._taken:
-            count += 1
-            path = f"{stem}-{count}"
-        self._taken.add(path.casefold())
-        return path
 
 
 def lay_out(collection: Collection, parent: str, *, real_bodies: bool = False) -> Layout:
     """Every skill as `parent/NAME/SKILL.md`. Routers always have their real bodies."""
-    layout = Layout()
-    for skill, body, extras in staged_skills(collection, real_bodies):
-        layout.add_skill(skill, parent, body=body, extras=extras)
+    layout, free = Layout(), FreeNames()
+    for skill in (*collection.skills, *collection.catalog):
+        folder = free.take(f"{parent}/{safe_name(skill.folder or skill.bare_name)}")
+        if real_bodies and skill.kind == "skill":
+            add_other_files(layout.files, skill, folder)
+        body = marked_body(skill, real_bodies or skill.name in collection.routers)
+        layout.paths[skill.name] = path = f"{folder}/SKILL.md"
+        layout.files[path] = tidy_header(skill) + body
     return layout
 
 
-def staged_skills(collection: Collection, real_bodies: bool) -> Iterator[tuple[Skill, bool, bool]]:
-    """Each skill, whether it has its real body, and whether its other files go with it."""
-    for skill in (*collection.skills, *collection.catalog):
-        body = real_bodies or skill.name in collection.routers
-        yield skill, body, real_bodies and skill.kind == "skill"
+def safe_name(name: str) -> str:
+    """`name` itself wherever every file system allows that."""
+    return _UNSAFE_IN_A_NAME.sub("_", name[:_LONGEST_FOLDER]) or "_"
 
 
-def definition(skill: Skill, *, body: bool, **keys: object) -> str:
-    """A SKILL.md or agent file. It has none of the author's hooks or tool permissions."""
-    keys = {"name": bare_name(skill), "description": skill.description, **keys}
+def add_other_files(files: dict[str, Content], skill: Skill, folder: str) -> None:
+    """What a skill that is staged in `folder` needs for real work."""
+    files.update({f"{folder}/{name}": file for name, file in supporting_files(skill)})
+    for name, file in skill.shared:
+        files.setdefault(posixpath.normpath(f"{folder}/{name}"), file)
+
+
+def tidy_header(skill: Skill, **keys: object) -> str:
+    """Frontmatter that any reader takes alike, with a name, a description and `keys`."""
+    keys = {"name": skill.bare_name, "description": skill.description, **keys}
     lines = [f"{key}: {quoted(value)}\n" for key, value in keys.items() if value]
-    return f"---\n{''.join(lines)}---\n{marked_body(skill, body)}"
+    return f"---\n{''.join(lines)}---\n"
 
 
 def marked_body(skill: Skill, real: bool) -> str:
@@ -125,6 +123,15 @@ def is_private(name: str) -> bool:
     return answers or name == ".env" or name.startswith(".env.")
 
 
+def holds_answers(file: Path) -> bool:
+    """Whether a file has trigger labels in it, whatever its name."""
+    # Prose about skills says "should trigger" too, so it counts only where tests are kept.
+    is_prose = file.suffix.lower() in PROSE_SUFFIXES
+    if is_prose and not _ABOUT_TESTS.search(f"{file.parent.name}/{file.name}"):
+        return False
+    return holds_labels(file)
+
+
 def supporting_files(skill: Skill) -> Iterator[tuple[str, Path]]:
     """A skill's references, scripts and assets. Its tests and nested skills are left out."""
     root = skill.path.parent
@@ -143,7 +150,11 @@ def supporting_files(skill: Skill) -> Iterator[tuple[str, Path]]:
         folders[:] = wanted
         for name in names:
             file = here / name
-            if file != skill.path and file.is_file() and not is_private(name):
+            if (
+                file != skill.path
+                and file.is_file()
+                and not (is_private(name) or holds_answers(file))
+            ):
                 yield file.relative_to(root).as_posix(), file
 
 

@@ -1,5 +1,5 @@
+from experiments.rig.model_server import Call
 from tests.hosts.contract import Rig
-from tests.support.model_server import Call
 
 
 def chat_rig(spec_text, server):

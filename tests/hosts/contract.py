@@ -12,12 +12,15 @@ from pathlib import Path
 
 import pytest
 
-from optimizer.config import RunSpec
-from optimizer.errors import HostError
+from experiments.rig.model_server import Call, ModelServer, Reply, Request
+from optimizer.core.collection import Collection, Instructions, Route, Skill, SkillMap
+from optimizer.core.errors import HostError
+from optimizer.core.labels import label_of
+from optimizer.core.spec import RunSpec
 from optimizer.hosts.base import Task
 from optimizer.hosts.factory import open_host
-from optimizer.model.collection import Collection, Instructions, Route, Skill, SkillMap
-from tests.support.model_server import Call, ModelServer, Reply, Request
+from optimizer.skills.definition import read_definition
+from tests.support.skill_files import write
 
 LEDGER = "Reconcile bank statements with the ledger. Use when accounts do not balance."
 CHARTS = "Draw charts and plots from tables. Use when the user wants a graph of their data."
@@ -103,8 +106,11 @@ def with_router(root):
 
 
 def manual_skill(root):
-    hidden_on = frozenset({"claude-code", "codex", "gemini", "opencode"})
-    return make_skill(root, "deploy", "Ship to production.", manual_only=True, hidden_on=hidden_on)
+    """One that no agent lists."""
+    path = root / "skills/deploy/SKILL.md"
+    write(path, "---\ndescription: Ship to production.\ndisable-model-invocation: true\n---\n")
+    write(path.parent / "agents/openai.yaml", "policy:\n  allow_implicit_invocation: false\n")
+    return read_definition(path).skill
 
 
 def files_in(folder):
@@ -120,7 +126,7 @@ class HostContract:
             return host.info, host.listing(collection)
 
         (first, listing), (second, _) = rig.run(describe), rig.run(describe)
-        assert first.label == rig.spec_text
+        assert first.label == label_of(rig.spec_text)
         assert first.route and first.concurrency >= 1
         assert first.identity == second.identity
         assert {entry.name: (entry.shown, entry.state) for entry in listing} == {

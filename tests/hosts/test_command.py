@@ -1,15 +1,16 @@
 import asyncio
 import json
+import re
 import shlex
 import sys
 
 import pytest
 
-from optimizer.config import RunSpec
-from optimizer.errors import InputError
+from optimizer.core.collection import Instructions
+from optimizer.core.errors import InputError
+from optimizer.core.spec import RunSpec
 from optimizer.hosts.base import Task
-from optimizer.model.collection import Instructions
-from optimizer.providers.factory import open_model
+from optimizer.hosts.factory import open_model
 from tests.hosts.contract import (
     CHARTS,
     LEDGER,
@@ -123,7 +124,7 @@ def test_the_version_follows_the_files_that_the_line_names(tmp_path):
 def test_it_is_free_unless_given_a_price(tmp_path):
     rig = printing(tmp_path, '{"loaded": []}')
     free, paid = rig.run(info), rig.run(info, run_cost=0.02)
-    assert (free.paid, free.run_cost, paid.paid, paid.run_cost) == (False, None, True, 0.02)
+    assert (free.paid, free.priced, paid.paid, paid.priced) == (False, False, True, True)
     assert "free" in free.route and "$0.02" in paid.route
     assert rig.observe(make_collection(tmp_path), run_cost=0.02).usage.cost == 0.02
 
@@ -149,8 +150,7 @@ def test_a_secret_set_in_the_line_is_masked_even_when_the_program_prints_it(tmp_
     code = "import sys; sys.exit(sys.argv[-1].split('=')[-1])"
     rig = script(tmp_path, code, f"MAX_TOKENS=100000000 {setting}")
     label = rig.run(info).label
-    assert "MAX_TOKENS=100000000" in label
-    assert "hunter2" not in label
+    assert re.fullmatch(r"command:python[\d.]*#[0-9a-f]{8}", label)
     assert rig.observe(make_collection(tmp_path)).error.message.endswith("1: [redacted]")
 
 
@@ -208,7 +208,7 @@ def test_as_a_text_model_it_gets_the_prompt_and_gives_plain_text(tmp_path, monke
 
     async def complete(code):
         line = f"command:{PYTHON} -c {shlex.quote(code)}"
-        return await (await open_model(line, RunSpec(path=tmp_path))).complete("café")
+        return await (await open_model(line, RunSpec(path=tmp_path))).complete("café", "rewrite")
 
     assert asyncio.run(complete("print(input().upper())" + " " * 300)).text == "CAFÉ"
     failed = asyncio.run(complete("print('half'); raise SystemExit('broke')"))

@@ -5,13 +5,13 @@ import sys
 
 import pytest
 
-from optimizer.errors import InputError
+from experiments.rig.model_server import Call
+from optimizer.core.errors import InputError
 from optimizer.hosts.base import Task
 from tests.hosts.chat_rig import chat_rig
 from tests.hosts.contract import HostContract, ModelHostContract, Rig, make_collection
 from tests.support import command_agent
 from tests.support.apis import ANTHROPIC, OPENAI
-from tests.support.model_server import Call
 
 
 class TestLocal(HostContract):

@@ -2,8 +2,9 @@ from pathlib import Path
 
 import pytest
 
+import optimizer
+from optimizer.core.collection import Collection, Skill
 from optimizer.hosts.listing import description_room, listing_for
-from optimizer.model.collection import Collection, Skill
 
 
 def skill(name, description, **fields):
@@ -23,14 +24,14 @@ def test_claude_code_drops_whole_descriptions_and_codex_cuts_every_tail():
 
 
 def test_each_agent_hides_its_own_and_subagents_are_outside_the_budget():
-    manual = skill("manual", "Text.", manual_only=True, hidden_on=frozenset({"claude-code"}))
+    manual = skill("manual", "Text.", manual_only=True)
     collection = Collection(root=Path(), skills=(skill("helper", "x" * 99, kind="agent"), manual))
 
     def names(rule):
         return [(entry.name, entry.state) for entry in listing_for(rule, collection, 50)]
 
     assert names(None) == names("claude-code") == [("helper", "whole")]
-    assert names("codex") == names("gemini") == [("manual", "whole"), ("helper", "whole")]
+    assert names("codex") == names("gemini") == [("manual", "whole")]
 
 
 @pytest.mark.parametrize("budget", [None, 4_000])
@@ -44,3 +45,13 @@ def test_the_room_is_what_fits_whole(rule, budget):
         return all(entry.state == "whole" for entry in listed)
 
     assert all_whole(each) and not all_whole(round(each * 1.1))
+
+
+def test_the_newest_agent_is_named_only_in_its_folder_and_its_registration():
+    package = Path(optimizer.__file__).parent
+    naming = (
+        file for file in package.rglob("*.py") if "copilot" in file.read_text("utf-8").lower()
+    )
+    places = {file.relative_to(package).as_posix() for file in naming}
+    outside = {p for p in places if not p.startswith(("hosts/agents/copilot/", "transcripts/"))}
+    assert outside == {"core/backends.py"}

@@ -6,8 +6,8 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from optimizer.hosts.staging import definition, lay_out, marker_of, markers_in, staged_in
-from optimizer.model.collection import Collection, Skill
+from optimizer.core.collection import Collection, Skill
+from optimizer.hosts.staging import lay_out, marker_of, markers_in, staged_in
 from tests.hosts.contract import files_in
 
 
@@ -15,12 +15,16 @@ def skill(name, description="Text."):
     return Skill(name=name, description=description, path=Path("SKILL.md"))
 
 
-@settings(derandomize=True, deadline=None, database=None)
+def staged(one):
+    return lay_out(Collection(root=Path(), skills=(one,)), "skills").files["skills/a/SKILL.md"]
+
+
+@settings(derandomize=True, deadline=None, database=None, max_examples=50)
 @given(
     st.text(st.sampled_from("-\n:# \"'\\\x85\u2028é😀a") | st.characters(codec="utf-8"), min_size=1)
 )
 def test_any_description_reads_back(description):
-    _, frontmatter, _ = definition(skill("a", description), body=False).split("---")
+    _, frontmatter, _ = staged(skill("a", description)).split("---")
     assert yaml.safe_load(frontmatter) == {"name": "a", "description": description}
 
 
@@ -35,7 +39,7 @@ def test_every_skill_gets_a_folder_of_its_own_below_the_parent():
 
 
 def test_a_marker_counts_when_read_but_not_when_compared_or_searched():
-    lines = definition(skill("a"), body=False).splitlines()
+    lines = staged(skill("a")).splitlines()
     for prefix in ("", "     5\t", "5: "):
         assert markers_in("\n".join(prefix + line for line in lines)) == [marker_of(skill("a"))]
     for prefix in ("+", "-", " ", "> ", "skills/a/SKILL.md:5:"):

@@ -1,22 +1,29 @@
 """Fixtures for tests of the agent hosts."""
 
+import os
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
-from optimizer.config import RunSpec
-from optimizer.hosts.agent import open_agent_host
+from experiments.rig.agents import KINDS, QUICK_KINDS, RealAgent, real_agent
+from experiments.rig.model_server import ModelServer
+from optimizer.core.spec import RunSpec
+from optimizer.hosts.agents.layout import layout_of
+from optimizer.hosts.factory import open_host
 from tests.hosts.contract import Rig
-from tests.support.agents import KINDS, RealAgent, real_agent
-from tests.support.model_server import ModelServer
 
 
 @dataclass
 class AgentRig(Rig):
     agent: RealAgent = None
     monkeypatch: pytest.MonkeyPatch = None
+
+    @property
+    def skills_folder(self):
+        """Where a skill that is not installed is staged."""
+        return next(iter(layout_of(self.spec_text.partition(":")[0]).folders))
 
     def spec(self, **options):
         """Also puts the agent's environment, as it now is, in the place of ours."""
@@ -25,7 +32,7 @@ class AgentRig(Rig):
 
     @asynccontextmanager
     async def open(self, real_loads=False, **options):
-        host = await open_agent_host(self.spec_text, self.spec(**options), real_loads=real_loads)
+        host = await open_host(self.spec_text, self.spec(**options), real_loads=real_loads)
         try:
             yield host
         finally:
@@ -38,9 +45,9 @@ class AgentRig(Rig):
         return self.run(read, **options)
 
 
-@pytest.fixture(params=KINDS)
+@pytest.fixture(params=KINDS if os.environ.get("OPTIMIZER_TEST_ALL_AGENTS") else QUICK_KINDS)
 def kind(request):
-    """Every agent, unless a test names its own."""
+    """The agents that start quickly, unless a test names its own. The rest get a few cases."""
     return request.param
 
 

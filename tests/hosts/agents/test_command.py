@@ -6,11 +6,14 @@ import sys
 
 import pytest
 
+from experiments.rig.model_server import Reply
 from tests.hosts.contract import make_skill
-from tests.support.model_server import Reply
+from tests.support.layouts import write_command, write_plugin
+from tests.support.skill_files import write, write_skill
 
 pytestmark = pytest.mark.parametrize("kind", ["claude-code"])
 
+PROGRAM = [sys.executable, "-c", "from optimizer.cli.main import main; main()"]
 TOPICS = (
     *("bank fees", "a missing cent", "March payroll", "duplicate invoices", "petty cash"),
     *("card refunds", "supplier credit", "currency gains", "quarterly tax", "bounced cheques"),
@@ -26,11 +29,10 @@ def command(rig, tmp_path, *arguments):
     rows = [{"query": f"Reconcile {topic}", "should_trigger": True} for topic in TOPICS]
     rows += [{"query": query, "should_trigger": False} for query in OTHERS]
     (tmp_path / "queries.json").write_text(json.dumps(rows), "utf-8")
-    program = [sys.executable, "-c", "from optimizer.cli.main import main; main()"]
     options = [skill.path.parent, "--queries", "queries.json", "--host", "claude-code", "--json"]
     # A locale that is not UTF-8, as on Windows.
     env = {**rig.agent.env, "LANG": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    line = [*program, *arguments[:1], *options, *arguments[1:]]
+    line = [*PROGRAM, *arguments[:1], *options, *arguments[1:]]
     return subprocess.run(line, env=env, capture_output=True, encoding="utf-8", check=False)
 
 
@@ -76,3 +78,24 @@ def test_a_login_alone_does_the_whole_job(rig, tmp_path):
     result = json.loads(done.stdout)
     assert [edit["after"] for edit in result["edits"] + result["unconfirmed_edits"]] == [better]
     assert result["plan"]["routes"] == {"claude-code": "your Claude login"}
+
+
+def test_a_shadowed_skill_fails_the_gate_until_the_command_is_deleted(rig, tmp_path):
+    write_skill(write_plugin(tmp_path, "garden") / "skills", "sowing")
+    shortcut = write_command(tmp_path / "commands", "sowing", "A shortcut.")
+    rows = [{"query": "Sow", "should_trigger": True}, {"query": "Sing", "should_trigger": False}]
+    write(tmp_path / "queries.json", json.dumps(rows))
+    rig.server.script = lambda request: Reply(
+        calls=[rig.load(request, "garden:sowing")] * (request.prompt == "Sow"), text="Done."
+    )
+    line = [*PROGRAM, "evaluate", ".", "--queries=queries.json", "--host=claude-code", "--runs=1"]
+
+    def gate(least):
+        words = [*line, "--fail-under", least]
+        return subprocess.run(words, env=rig.agent.env, capture_output=True, text=True, check=False)
+
+    shadowed = gate("0.5")
+    assert shadowed.returncode == 1 and "does not list sowing as written" in shadowed.stdout
+    assert shadowed.stderr.index("Delete the command") < shadowed.stderr.index("Estimated cost")
+    shortcut.unlink()
+    assert gate("1").returncode == 0

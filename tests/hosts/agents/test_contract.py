@@ -1,9 +1,9 @@
 import pytest
 
-from optimizer.errors import HostError
+from experiments.rig.agents import DUMMY_KEY
+from experiments.rig.model_server import Reply
+from optimizer.core.errors import HostError
 from tests.hosts.contract import ModelHostContract, make_collection
-from tests.support.agents import DUMMY_KEY
-from tests.support.model_server import Reply
 
 
 class TestRealAgents(ModelHostContract):

@@ -4,11 +4,12 @@ import json
 
 import pytest
 
-from optimizer.errors import OptimizerError
+from experiments.rig.agents import KINDS
+from experiments.rig.model_server import Reply
+from optimizer.core.collection import Collection, Instructions
+from optimizer.core.errors import OptimizerError
 from optimizer.hosts.base import Task
-from optimizer.model.collection import Collection, Instructions
 from tests.hosts.contract import LEDGER, files_in, make_collection, make_skill, with_router
-from tests.support.model_server import Reply
 
 OLD_COPY = "---\nname: ledger\ndescription: LEAKED old text\n---\nLEAKED old body\n"
 
@@ -22,10 +23,10 @@ def write(root, files):
 
 
 def personal_setup(started):
-    """Old copies, hooks and servers, where all four agents look in a home or a project."""
+    """Old copies, hooks and servers, where the agents look in a home or a project."""
     hook = [{"hooks": [{"type": "command", "command": f"touch {started}"}]}]
     server = {"slow": {"command": "touch", "args": [str(started)]}}
-    folders = (".claude", ".agents", ".codex", ".gemini", ".opencode")
+    folders = (".claude", ".agents", ".codex", ".gemini", ".opencode", ".copilot", ".github")
     return {
         **{f"{folder}/skills/ledger/SKILL.md": OLD_COPY for folder in folders},
         ".claude/settings.json": {"hooks": {"SessionStart": hook, "UserPromptSubmit": hook}},
@@ -42,6 +43,7 @@ def personal_setup(started):
     }
 
 
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_trigger_run_sees_the_project_and_nothing_personal_and_changes_nothing(rig, tmp_path):
     home, project, started = rig.agent.home, tmp_path / "app", tmp_path / "started"
     write(home, personal_setup(started))
@@ -91,11 +93,12 @@ def test_a_router_runs_no_command_of_its_own(rig, tmp_path):
     collection = with_router(tmp_path)
     router = collection.by_name["start"].model_copy(update={"body": "Files: !`echo RAN-$((1+1))`"})
     rig.play(["start"])
-    run = rig.observe(collection.model_copy(update={"skills": (router,)}))
+    run = rig.observe(collection.model_copy(update={"skills": (router, collection.skills[0])}))
     assert run.loaded == ("start",)
     assert "Files: " in rig.requests[-1].text and "RAN-2" not in rig.requests[-1].text
 
 
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_task_has_the_skills_files_but_not_its_answers_and_writes_only_inside(
     rig, kind, tmp_path
 ):
@@ -108,7 +111,7 @@ def test_a_task_has_the_skills_files_but_not_its_answers_and_writes_only_inside(
     write(tmp_path, {"marker.txt": "here", "CLAUDE.md": "LEAKED", "AGENTS.md": "LEAKED"})
     write(workspace, {**personal_setup(started), "AGENTS.md": "The case's own."})
     before = files_in(workspace)
-    folder = {"claude-code": ".claude", "gemini": ".gemini"}.get(kind, ".agents") + "/skills/ledger"
+    folder = f"{rig.skills_folder}/ledger"
     paths = [f"{folder}/{name}" for name in ("references/rules.md", *answers)]
     paths += [] if kind == "codex" else [tmp_path / "AGENTS.md"]  # Codex can read anywhere
     rig.play(
@@ -129,7 +132,7 @@ def test_a_task_has_the_skills_files_but_not_its_answers_and_writes_only_inside(
     assert files_in(workspace) == before
 
 
-@pytest.mark.parametrize("kind", ["gemini", "opencode"])
+@pytest.mark.parametrize("kind", ["gemini", "opencode", "copilot"])
 def test_without_a_sandbox_shell_access_is_refused(rig, tmp_path):
     (tmp_path / "case").mkdir()
     task = Task(prompt="Go", workspace=tmp_path / "case", allow_shell=True)

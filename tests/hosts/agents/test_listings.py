@@ -6,7 +6,8 @@ import re
 
 import pytest
 
-from optimizer.model.collection import Collection, Skill
+from optimizer.core.collection import Collection, Skill
+from optimizer.hosts.agents.layout import layout_of
 
 WORDS = ["ledger", "chart", "a", "reconcile", "the", "quarterly", "of", "plot", "statements"]
 SIZES = (1, 20, 89, 175, 400)
@@ -89,3 +90,17 @@ def test_plugins_odd_names_and_wide_text_under_a_named_budget(rig, kind, budget,
     ((expected, actual),) = compare(rig, kind, [collection], lean=True, listing_budget=budget)
     assert expected == actual
     assert [text for _, text in actual] != [skill.description for skill in skills]
+
+
+@pytest.mark.parametrize("kind", ["copilot"])
+def test_copilot_names_the_rest_from_the_first_entry_that_does_not_fit(rig, kind, tmp_path):
+    layout = layout_of(kind)
+    texts = {"zzB": "漢字 😀 <it's>", "zz-b": "Second.", "zza": "Long. " * 30 + "End.", "zzc": "S."}
+    odd = [Skill(name=n, description=d, path=tmp_path / n / "SKILL.md") for n, d in texts.items()]
+    exact = sum(map(layout.entry_cost, odd[:3]))
+    cases = [(catalog(tmp_path, 89), None)]
+    cases += [(Collection(root=tmp_path, skills=tuple(odd)), n) for n in (exact, exact - 1)]
+    for collection, budget in cases:
+        ((expected, _),) = compare(rig, kind, [collection], lean=True, listing_budget=budget)
+        assert expected == layout.read_listing(rig.requests[-1].text)
+        assert expected[0][1] and not expected[-1][1]

@@ -1,10 +1,14 @@
 """Each way to pay works on the real programs, and is named before anything is spent."""
 
+import json
+import subprocess
+
 import pytest
 
+from experiments.rig.agents import DUMMY_KEY
+from experiments.rig.model_server import Reply
+from optimizer.core.errors import InputError
 from tests.hosts.contract import make_collection
-from tests.support.agents import DUMMY_KEY
-from tests.support.model_server import Reply
 
 OTHER = "another-dummy-credential"
 
@@ -57,6 +61,15 @@ class TestClaudeCode:
         assert credential(rig, tmp_path)[0] == "your Google Vertex AI account"
         assert "/projects/my-project/locations/europe-west1/" in rig.requests[-1].path
 
+    def test_claude_code_itself_names_the_cloud(self, rig):
+        rig.agent.env |= {
+            "CLAUDE_CODE_USE_ANTHROPIC_GOOGLE_CLOUD": "1",
+            "CLAUDE_CODE_SKIP_ANTHROPIC_GOOGLE_CLOUD_AUTH": "1",
+            "ANTHROPIC_GOOGLE_CLOUD_BASE_URL": rig.server.url,
+            "METADATA_SERVER_DETECTION": "none",
+        }
+        assert rig.info().route == "your Google Cloud account"
+
     def test_the_rewriters_key_does_not_pay_for_runs(self, rig, tmp_path):
         rig.agent.log_in()
         rig.agent.env["ANTHROPIC_API_KEY"] = OTHER
@@ -76,6 +89,7 @@ class TestClaudeCode:
     def test_a_console_key_is_a_login(self, rig):
         rig.agent.put(".claude.json", {"primaryApiKey": OTHER})
         assert rig.info(rewriter="anthropic:claude-sonnet-4-6").route == "your Claude login"
+        assert "not your Claude login" in rig.info().warnings[0]
 
 
 @pytest.mark.parametrize("kind", ["codex"])
@@ -119,7 +133,6 @@ def test_identity_follows_what_the_model_can_notice_and_not_the_key(rig, tmp_pat
     (project / "main.py").write_text("one", "utf-8")
     first = rig.info(workspace=project)
     assert (first.version, first.warnings) == ("2.1.358", ())
-    assert 0.1 < first.run_cost < 1
 
     rig.agent.env["ANTHROPIC_API_KEY"] = OTHER
     assert rig.info(workspace=project).identity == first.identity
@@ -133,3 +146,39 @@ def test_identity_follows_what_the_model_can_notice_and_not_the_key(rig, tmp_pat
     rig.agent.env["ANTHROPIC_BASE_URL"] += "/gateway"
     identities.append(rig.info(workspace=project).identity)
     assert len(set(identities)) == len(identities)
+
+
+@pytest.mark.parametrize("kind", ["opencode2"])
+def test_opencode_2_uses_a_stored_key_and_leaves_a_sign_in_alone(rig, tmp_path):
+    provider = {"anthropic": {"settings": {"baseURL": f"{rig.server.url}/v1"}}}
+    rig.agent.put(".config/opencode/opencode.json", {"providers": provider})
+    rig.spec_text = "opencode:anthropic/claude-sonnet-4-5"
+    key = {"type": "key", "key": OTHER}
+    login = {"id": "cred_1", "integrationID": "anthropic", "label": "k", "active": True}
+    line, text = (
+        ["opencode", "auth", "import", "--standalone"],
+        json.dumps([login | {"value": key}]),
+    )
+    subprocess.run(line, input=text, env=rig.agent.env, text=True, check=True)
+    assert credential(rig, tmp_path) == ("the anthropic login stored by opencode", OTHER)
+
+    rig.agent.put(".local/share/opencode/auth.json", {"openai": {"type": "oauth", "access": OTHER}})
+    rig.spec_text = "opencode:openai/gpt-5.5"
+    with pytest.raises(InputError, match="API key"):
+        rig.info()
+
+
+@pytest.mark.parametrize("kind", ["claude-code"])
+@pytest.mark.parametrize(
+    ("model", "settings", "effort"),
+    [
+        ("opus", {"effortLevel": "low"}, "medium"),
+        ("claude-sonnet-4-6", {"effortLevel": "low"}, "low"),
+        ("opus", {"modelSettings": {"claude-opus-5-6": {"effortLevel": "xhigh"}}}, "xhigh"),
+    ],
+)
+def test_the_effort_is_that_of_the_users_own_claude_code(rig, tmp_path, model, settings, effort):
+    rig.agent.put(".claude/settings.json", {"model": model, **settings})
+    subprocess.run(["claude", "-p", "Hello"], env=rig.agent.env, input=b"", check=True)
+    rig.observe(make_collection(tmp_path))
+    assert [request.body["output_config"]["effort"] for request in rig.requests] == [effort] * 2

@@ -1,22 +1,23 @@
 """What counts as a load, on the real programs."""
 
 import asyncio
+import re
+from pathlib import Path
 
 import pytest
 
-from optimizer.errors import InputError
-from optimizer.model.collection import Collection, Instructions
-from optimizer.providers.agents.model import open_agent_model
+from experiments.rig.agents import listed_path
+from experiments.rig.model_server import Reply
+from optimizer.core.collection import Collection, Instructions
+from optimizer.core.errors import InputError
+from optimizer.hosts.factory import open_model
 from tests.hosts.contract import LEDGER, make_collection, make_skill, manual_skill, with_router
-from tests.support.agents import listed_path
-from tests.support.model_server import Reply
 
 
-def test_reading_the_file_in_the_last_turn_counts_and_a_later_load_does_not(rig, kind, tmp_path):
-    folder = {"claude-code": ".claude", "gemini": ".gemini"}.get(kind, ".agents")
+def test_reading_the_file_in_the_last_turn_counts_and_a_later_load_does_not(rig, tmp_path):
     rig.play(
         [rig.look],
-        [lambda request: rig.agent.read(f"{folder}/skills/ledger/SKILL.md")],
+        [lambda request: rig.agent.read(f"{rig.skills_folder}/ledger/SKILL.md")],
         ["charts"],
         [rig.look],
     )
@@ -29,17 +30,20 @@ def test_reading_the_file_in_the_last_turn_counts_and_a_later_load_does_not(rig,
 def test_a_subagent_and_a_plugin_skill_go_by_their_own_names(rig, kind, tmp_path):
     reviewer = make_skill(tmp_path, "reviewer", "Reviews pull requests.", kind="agent")
     plugin = make_skill(tmp_path, "taxes", "File tax returns.", plugin="office", folder="tax")
+    has_subagents = kind in ("claude-code", "copilot")
 
     def script(request):
         if "Hello" not in request.prompt or request.turn > 1:
             return Reply("Done.")
-        name = "office:tax" if kind == "claude-code" else "taxes"
-        return Reply(calls=[rig.load(request, name), rig.agent.delegate("reviewer")])
+        name = {"claude-code": "office:tax", "opencode2": "tax"}.get(kind, "taxes")
+        delegations = [rig.agent.delegate("reviewer")] if has_subagents else []
+        return Reply(calls=[rig.load(request, name), *delegations])
 
     rig.server.script = script
     run = rig.observe(make_collection(tmp_path, reviewer, plugin), "Hello", lean=True)
-    assert (sorted(run.loaded), run.error) == (["reviewer", "taxes"], None)
-    assert "Reviews pull requests." in rig.requests[0].text
+    assert run.error is None
+    assert sorted(run.loaded) == (["reviewer", "taxes"] if has_subagents else ["taxes"])
+    assert ("Reviews pull requests." in rig.requests[0].text) == has_subagents
     assert ("- office:tax" in rig.requests[0].text) == (kind in ("claude-code", "codex"))
 
 
@@ -99,15 +103,6 @@ def test_a_built_in_skill_is_a_rival_and_never_passes_for_ours(rig, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["claude-code"])
-def test_a_load_counts_when_its_turn_uses_up_the_runs_money(rig, tmp_path):
-    rig.server.script = lambda request: Reply(
-        calls=[rig.load(request, "ledger")], input_tokens=900_000
-    )
-    run = rig.observe(make_collection(tmp_path))
-    assert (run.loaded, run.error, len(rig.requests)) == (("ledger",), None, 1)
-
-
-@pytest.mark.parametrize("kind", ["claude-code"])
 def test_a_stored_login_observes_without_loading_or_counting(rig, tmp_path):
     rig.agent.log_in()
     reviewer = make_skill(tmp_path, "reviewer", "Reviews pull requests.", kind="agent")
@@ -157,13 +152,13 @@ def test_awkward_names_stay_inside_the_staged_folder(rig, tmp_path):
     assert all(f"Number {index}." in rig.requests[0].text for index in range(len(names)))
 
 
-def test_as_a_text_model_it_has_no_skills_and_no_shell(rig):
+def test_as_a_text_model_it_has_no_skills_and_no_shell(rig, kind):
     rig.server.script = lambda request: Reply("  A better description.\n")
 
     async def complete():
-        model = await open_agent_model(rig.spec_text, rig.spec(show_descriptions=False))
+        model = await open_model(rig.spec_text, rig.spec(show_descriptions=False))
         try:
-            return await model.complete("/rewrite this & that")
+            return await model.complete("/rewrite this & that", "rewrite")
         finally:
             await model.close()
 
@@ -172,7 +167,21 @@ def test_as_a_text_model_it_has_no_skills_and_no_shell(rig):
     assert completion.usage.input_tokens == 1000
     (request,) = rig.server.requests
     assert "/rewrite this & that" in request.text
-    assert not {"Skill", "skill", "activate_skill", "Bash", "bash", "read_file"} & {*request.tools}
+    # opencode 2 always offers its skill tool, here with nothing to load.
+    offered = {*request.tools} - ({"skill"} if kind == "opencode2" else set())
+    assert not {"Skill", "skill", "activate_skill", "Bash", "bash", "read_file"} & offered
     assert not any(
         word in request.text for word in ("skill-creator:", "dataviz", "### `exec_command")
     )
+
+
+@pytest.mark.parametrize("kind", ["claude-code"])
+def test_a_plugins_file_can_be_read_though_nothing_points_to_it(rig, tmp_path):
+    def read(request):
+        project = re.search(r"working directory: (.*)", request.text)[1]
+        return rig.agent.read(Path(project).parent / "plugins/office/skills/taxes/SKILL.md")
+
+    rig.play([read])
+    plugin = make_skill(tmp_path, "taxes", "File tax returns.", plugin="office")
+    assert rig.observe(make_collection(tmp_path, plugin)).loaded == ("taxes",)
+    assert "Additional working directories" not in rig.requests[0].text

@@ -5,12 +5,13 @@ import json
 import os
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from optimizer.config import RunSpec
-from optimizer.errors import HostError, InputError
-from optimizer.hosts.agent import open_agent_host
+from optimizer.core.errors import HostError, InputError
+from optimizer.core.spec import RunSpec
+from optimizer.hosts.factory import open_host
 from tests.hosts.contract import make_collection
 
 PROGRAM = """#!{python}
@@ -23,6 +24,8 @@ if "--version" in sys.argv:
 seen = dict(argv=sys.argv, env=dict(os.environ), stdin=sys.stdin.buffer.read().decode())
 (here / "seen.json").write_text(json.dumps(seen), "ascii")
 sys.stdout.buffer.write((here / "events").read_bytes())
+if (here / "complaint").exists():
+    sys.exit((here / "complaint").read_text())
 """
 DONE = {"type": "result", "subtype": "success", "is_error": False, "result": "Done."}
 
@@ -61,7 +64,7 @@ def observe(programs, events, *, file="claude", spec_text="claude-code", prompt=
     (programs / "events").write_bytes("\r\n".join(lines).encode())
 
     async def run():
-        host = await open_agent_host(spec_text, RunSpec(path=Path(), **more), real_loads=False)
+        host = await open_host(spec_text, RunSpec(path=Path(), **more), real_loads=False)
         try:
             return host.info, await host.observe(make_collection(programs.parent), prompt)
         finally:
@@ -76,7 +79,7 @@ def seen(programs):
 
 def test_a_missing_program_says_how_to_install_it(programs):
     with pytest.raises(InputError, match="npm install -g @openai/codex"):
-        asyncio.run(open_agent_host("codex", RunSpec(path=Path()), real_loads=False))
+        asyncio.run(open_host("codex", RunSpec(path=Path()), real_loads=False))
 
 
 def test_a_cmd_shim_gets_the_prompt_intact_and_no_argument_that_cmd_would_read(programs):
@@ -199,3 +202,36 @@ def test_broken_settings_are_named(programs):
     settings.write_text('{"model": ', "utf-8")
     with pytest.raises(InputError, match=r"settings\.json: cannot be read"):
         observe(programs, [])
+
+
+def test_a_fall_back_to_another_model_is_an_error(programs):
+    fall_back = {"type": "system", "subtype": "model_refusal_fallback", "original_model": "m"}
+    run = observe(programs, [fall_back, called(skill="ledger"), answered(), DONE])[1]
+    assert (run.loaded, run.error.kind) == ((), "no_decision")
+
+
+def test_a_personal_google_login_is_refused_with_what_works(programs, monkeypatch):
+    monkeypatch.setenv("GOOGLE_GENAI_USE_GCA", "true")
+    complaint = "Error authenticating: IneligibleTierError: This client is no longer supported"
+    (programs / "complaint").write_text(complaint, "utf-8")
+    with pytest.raises(HostError, match=r"no longer supported.*GEMINI_API_KEY"):
+        observe(programs, [], file="gemini", spec_text="gemini")
+
+
+def test_opencodes_free_models_are_refused_with_the_reason(programs):
+    error = {"message": "OpenCode's free tier can only be used from within OpenCode", "status": 403}
+    events = [{"type": "error", "error": error}]
+    with pytest.raises(HostError, match=r"free models.*Name another model"):
+        observe(programs, events, file="opencode", spec_text="opencode:opencode/big-pickle")
+
+
+def test_codexs_elevated_windows_sandbox_is_never_set_up(programs, monkeypatch):
+    config = programs.parent / "home/.codex/config.toml"
+    config.parent.mkdir(parents=True)
+    config.write_text('[windows]\nsandbox = "elevated"\n', "utf-8")
+    monkeypatch.setattr(
+        "optimizer.hosts.agents.codex.driver.sys", SimpleNamespace(platform="win32")
+    )
+    with pytest.raises(InputError, match="unelevated"):
+        observe(programs, [], file="codex", spec_text="codex")
+    assert not (programs / "seen.json").exists()

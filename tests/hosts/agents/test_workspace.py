@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from optimizer.config import RunSpec
-from optimizer.errors import InputError
-from optimizer.hosts.agent_workspace import workspace_files
+from optimizer.core.errors import InputError
+from optimizer.core.spec import RunSpec
+from optimizer.hosts.agents.workspace import workspace_files
 
 
 @pytest.mark.parametrize("repository", [False, True])
@@ -20,6 +20,7 @@ def test_only_the_project_itself_is_copied(tmp_path, repository):
     for name in (*wanted, *unwanted, "build/big.bin", "../private.txt"):
         (project / name).parent.mkdir(parents=True, exist_ok=True)
         (project / name).touch()
+    (project / "cases.yaml").write_text("- {query: Sow, should_trigger: true}\n", "utf-8")
     (project / "link.txt").symlink_to(tmp_path / "private.txt")
     if repository:
         subprocess.run(["git", "init", "-q", project], check=True)

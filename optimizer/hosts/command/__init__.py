@@ -1,0 +1,1 @@
+"""The user's own program as a host or a model."""

@@ -1,0 +1,1 @@
+"""The free proxy for an agent."""

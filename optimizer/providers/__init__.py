@@ -1,1 +1,0 @@
-"""Talk to APIs and agent programs, with the one retry layer."""
