@@ -16,9 +16,10 @@ from tenacity import (
     wait_random_exponential,
 )
 
-from optimizer.errors import InputError
-from optimizer.redact import redact
+from optimizer.core.errors import InputError
+from optimizer.core.redact import redact
 from optimizer.store.location import describe, state_file
+from optimizer.store.waiting import WouldWaitError, must_not_wait
 
 T = TypeVar("T")
 
@@ -59,12 +60,16 @@ class Database:
             with self._engine.connect() as connection:
                 return work(connection)
 
+        if must_not_wait.get() and not self.file:
+            raise WouldWaitError
         try:
             try:
                 return attempt()  # setting up the retries would cost more than the work
             except DBAPIError as error:
                 if not _will_pass(error):
                     raise
+            if must_not_wait.get():
+                raise WouldWaitError
             return Retrying(
                 retry=retry_if_exception(_will_pass),
                 wait=wait_random_exponential(0.02, max=1),
@@ -93,6 +98,7 @@ class Database:
         return import_module(f"sqlalchemy.dialects.{self._engine.name}").insert(table)
 
     def close(self) -> None:
+        self.stopping.set()
         self._engine.dispose()
 
     def _explain(self, error: DBAPIError) -> str:
@@ -106,7 +112,10 @@ class Database:
 
 
 def _sqlite_engine(url: URL) -> Engine:
-    engine = create_engine(url, isolation_level="AUTOCOMMIT", max_overflow=-1)
+    # `Database.run` waits for a lock. The driver's own wait would hold up the event loop.
+    engine = create_engine(
+        url, isolation_level="AUTOCOMMIT", max_overflow=-1, connect_args={"timeout": 0.05}
+    )
 
     @event.listens_for(engine, "connect")
     def relax_syncing(connection: sqlite3.Connection, _record: object) -> None:

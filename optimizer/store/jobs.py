@@ -1,4 +1,4 @@
-"""Jobs' runs and proposals, and the hold that lets one worker at a time run a job."""
+"""Jobs' turns and proposals, and the hold that lets one worker at a time run a job."""
 
 import json
 import uuid
@@ -10,8 +10,8 @@ from typing import Any, TypeVar
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Connection, Row, Select, and_, select, update
 
-from optimizer.errors import CapReachedError
-from optimizer.model.job import UNFINISHED, HookStatus, JobRun, Memory, Proposal, ProposalStatus
+from optimizer.core.errors import CapReachedError
+from optimizer.core.job import UNFINISHED, HookStatus, JobTurn, Memory, Proposal, ProposalStatus
 from optimizer.store.database import Database
 from optimizer.store.tables import job_runs, jobs, proposals
 from optimizer.store.workers import living
@@ -30,12 +30,12 @@ class Hold:
     database: Database
     worker: str
     number: int
-    run: JobRun
+    turn: JobTurn
     """As it was when claimed."""
 
     @property
     def row(self) -> ColumnElement[bool]:
-        return and_(job_runs.c.job == self.run.job, job_runs.c.number == self.number)
+        return and_(job_runs.c.job == self.turn.job, job_runs.c.number == self.number)
 
     def require(self, holder: str | None) -> None:
         if holder != self.worker:
@@ -49,7 +49,7 @@ class Hold:
         return self.database.run_alone(if_held)
 
     def memory(self) -> Memory:
-        stored = select(jobs.c.memory).where(jobs.c.name == self.run.job)
+        stored = select(jobs.c.memory).where(jobs.c.name == self.turn.job)
         text = self.database.run(lambda connection: connection.scalar(stored))
         return Memory(**json.loads(text or "{}"))
 
@@ -57,21 +57,21 @@ class Hold:
         text = _dump(self.memory().model_copy(update=changes))
         upsert = (
             self.database.insert(jobs)
-            .values(name=self.run.job, memory=text)
+            .values(name=self.turn.job, memory=text)
             .on_conflict_do_update(index_elements=["name"], set_={"memory": text})
         )
         self.write(lambda connection: connection.execute(upsert))
 
-    def current(self) -> JobRun:
+    def current(self) -> JobTurn:
         stored = select(job_runs).where(self.row)
-        return _job_run(self.database.run(lambda connection: connection.execute(stored).one()))
+        return _job_turn(self.database.run(lambda connection: connection.execute(stored).one()))
 
-    def record(self, **changes: object) -> JobRun:
-        """Update the run. With any status but `running`, the job is free to be claimed."""
-        run = self.current().model_copy(update=changes)
-        change = update(job_runs).where(self.row).values(record=_dump(run))
+    def record(self, **changes: object) -> JobTurn:
+        """Update the turn. With any status but `running`, the job is free to be claimed."""
+        turn = self.current().model_copy(update=changes)
+        change = update(job_runs).where(self.row).values(record=_dump(turn))
         self.write(lambda connection: connection.execute(change))
-        return run
+        return turn
 
     def note(self, text: str) -> None:
         self.record(notes=(*self.current().notes, text))
@@ -85,6 +85,11 @@ class Hold:
         )
         self.write(lambda connection: connection.execute(upsert))
 
+    def rebase(self, proposal: Proposal) -> None:
+        """Keep its new edits and bases. Its status, which the author may change, stays."""
+        change = update(proposals).where(_row_of(proposal)).values(record=_dump(proposal))
+        self.write(lambda connection: connection.execute(change))
+
     def mark_hook(self, proposal: Proposal, hook: HookStatus) -> None:
         mark = update(proposals).where(_row_of(proposal)).values(hook=hook)
         self.write(lambda connection: connection.execute(mark))
@@ -92,16 +97,16 @@ class Hold:
 
 def claim(
     database: Database, job: str, worker: str, *, tick: datetime | None, wait: bool = True
-) -> Hold | JobRun:
-    """Start a run or take up an unfinished one. Failing that, return the run that is in the way.
+) -> Hold | JobTurn:
+    """Start a turn or take up an unfinished one. Failing that, return the one that is in the way.
 
-    That run has a live worker, waits for a usage limit, or ended after `tick` was due.
+    That turn has a live worker, waits for a usage limit, or ended after `tick` was due.
     """
 
-    def take(connection: Connection) -> Hold | JobRun:
+    def take(connection: Connection) -> Hold | JobTurn:
         now = datetime.now(UTC)
         row = connection.execute(_newest_first(job).limit(1)).first()
-        last = _job_run(row) if row else None
+        last = _job_turn(row) if row else None
         if row and last and last.status in UNFINISHED:
             if last.status == "running" and row.worker in living(connection) - {worker}:
                 return last
@@ -109,18 +114,18 @@ def claim(
                 return last
             again = {"status": "running", "resumes_at": None, "exit_code": 0}
             hold = Hold(database, worker, row.number, last.model_copy(update=again))
-            taken = update(job_runs).where(hold.row).values(worker=worker, record=_dump(hold.run))
+            taken = update(job_runs).where(hold.row).values(worker=worker, record=_dump(hold.turn))
             connection.execute(taken)
             return hold
-        if last and last.finished_at and tick and tick <= max(last.finished_at, last.due_at):
+        if last and _ended_since(last, tick):
             return last
-        run = JobRun(id=uuid.uuid4().hex[:12], job=job, due_at=tick or now, started_at=now)
-        hold = Hold(database, worker, row.number + 1 if row else 1, run)
+        turn = JobTurn(id=uuid.uuid4().hex[:12], job=job, due_at=tick or now, started_at=now)
+        hold = Hold(database, worker, row.number + 1 if row else 1, turn)
         connection.execute(
             job_runs.insert().values(
                 job=job,
                 number=hold.number,
-                record=_dump(run),
+                record=_dump(turn),
                 worker=worker,
                 runs=0,
                 cost=0,
@@ -131,17 +136,23 @@ def claim(
     return database.run_alone(take)
 
 
-def history(database: Database, job: str, limit: int | None = None) -> list[JobRun]:
-    """A job's runs, newest first. One whose worker has died is shown as interrupted."""
+def _ended_since(turn: JobTurn, tick: datetime | None) -> bool:
+    if tick is None or turn.finished_at is None:
+        return False
+    return tick <= max(turn.finished_at, turn.due_at)
+
+
+def history(database: Database, job: str, limit: int | None = None) -> list[JobTurn]:
+    """A job's turns, newest first. One whose worker has died is shown as interrupted."""
     newest = _newest_first(job).limit(limit)
     rows = database.run(lambda connection: connection.execute(newest).all())
-    runs = [_job_run(row) for row in rows]
-    if runs and runs[0].status == "running":
+    turns = [_job_turn(row) for row in rows]
+    if turns and turns[0].status == "running":
         alive = database.run(lambda connection: living(connection, strike_off=False))
         if rows[0].worker not in alive:
             message = "Its worker has died; it goes on at the next turn."
-            runs[0] = runs[0].model_copy(update={"status": "interrupted", "message": message})
-    return runs
+            turns[0] = turns[0].model_copy(update={"status": "interrupted", "message": message})
+    return turns
 
 
 def proposals_of(database: Database, job: str) -> list[Proposal]:
@@ -168,11 +179,11 @@ def _row_of(proposal: Proposal) -> ColumnElement[bool]:
     return and_(proposals.c.job == proposal.job, proposals.c.id == proposal.id)
 
 
-def _job_run(row: Row[Any]) -> JobRun:
-    """The row counts what passed the gate, even in a run that crashed; free runs do not pass it."""
+def _job_turn(row: Row[Any]) -> JobTurn:
+    """The row counts what passed the gate, even in a turn that crashed; free runs do not."""
     fields = json.loads(row.record)
     cost = None if fields["cost"] is None else round(row.cost, 6)
-    return JobRun(**fields | {"runs": max(row.runs, fields["runs"]), "cost": cost})
+    return JobTurn(**fields | {"runs": max(row.runs, fields["runs"]), "cost": cost})
 
 
 def _dump(record: BaseModel) -> str:

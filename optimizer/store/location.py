@@ -7,8 +7,8 @@ from pathlib import Path
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
 
-from optimizer.config import STATE_FOLDER
-from optimizer.errors import InputError
+from optimizer.core.errors import InputError
+from optimizer.core.state_folder import STATE_FOLDER
 
 INSTALL_SERVICE = "pip install 'description-optimizer[service]'"
 

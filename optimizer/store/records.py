@@ -9,9 +9,9 @@ from typing import Self
 
 from sqlalchemy import Connection, func, select, update
 
-from optimizer.model.base import fingerprint
-from optimizer.model.observation import Observation
-from optimizer.model.query import Split
+from optimizer.core.base import fingerprint
+from optimizer.core.observation import Observation
+from optimizer.core.query import Split
 from optimizer.store import tables
 from optimizer.store.database import Database
 from optimizer.store.schema import open_database

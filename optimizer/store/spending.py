@@ -6,12 +6,13 @@ from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, select, update
 
-from optimizer.errors import CapReachedError
+from optimizer.core.errors import Cap, CapReachedError
 from optimizer.store.database import Database
 from optimizer.store.jobs import Hold
 from optimizer.store.tables import days, job_runs
 
 _ROUNDING = 1e-9
+_DAILY: tuple[Cap, Cap] = ("daily_max_runs", "daily_max_cost")
 _READ_DAY = select(days.c.runs, days.c.cost).where(days.c.day == bindparam("date"))
 _WRITE_DAY = update(days).where(days.c.day == bindparam("date"))
 
@@ -42,6 +43,12 @@ class StoreGate:
         self._write = update(job_runs).where(hold.row)
         self._start_day = hold.database.insert(days).on_conflict_do_nothing()
 
+    @property
+    def cost_cap(self) -> Cap:
+        own, daily = self._job.cost, self._daily.cost
+        is_daily = daily is not None and (own is None or daily < own)
+        return "daily_max_cost" if is_daily else "max_cost"
+
     def reserve(self, runs: int, cost: float) -> Ticket:
         ticket = Ticket(_today(), cost)
         self._enter(ticket.day, Spent(0 if self._free_runs else runs, cost), capped=True)
@@ -64,8 +71,8 @@ class StoreGate:
             of_day = Spent(before.runs + more.runs, before.cost + more.cost)
             if capped:  # a call that was made is counted even if the job has been taken over
                 hold.require(worker)
-                _check(of_job, more, self._job, "the job's cap", "max")
-                _check(of_day, more, self._daily, "the daily cap", "daily_max")
+                _check(of_job, more, self._job, "the job's cap", ("max_runs", "max_cost"))
+                _check(of_day, more, self._daily, "the daily cap", _DAILY)
             if before == Spent():
                 connection.execute(self._start_day, {"day": day, **before._asdict()})
             connection.execute(self._write, {"last_entry": entry, **of_job._asdict()})
@@ -87,8 +94,11 @@ def _spent_on(connection: Connection, day: str) -> Spent:
     return Spent(row.runs, row.cost) if row else Spent()
 
 
-def _check(total: Spent, more: Spent, caps: Caps, name: str, key: str) -> None:
+def _check(total: Spent, more: Spent, caps: Caps, name: str, keys: tuple[Cap, Cap]) -> None:
+    runs_key, cost_key = keys
     if more.runs and caps.runs is not None and total.runs > caps.runs:
-        raise CapReachedError(f"Stopped at {name} of {caps.runs} runs ({key}_runs).")
+        message = f"Stopped at {name} of {caps.runs} runs ({runs_key})."
+        raise CapReachedError(message, runs_key, caps.runs)
     if more.cost and caps.cost is not None and total.cost > caps.cost + _ROUNDING:
-        raise CapReachedError(f"Stopped at {name} of ${caps.cost:g} ({key}_cost).")
+        message = f"Stopped at {name} of ${caps.cost:g} ({cost_key})."
+        raise CapReachedError(message, cost_key, caps.cost)

@@ -1,4 +1,7 @@
-"""The tables as they are today. Any change here needs a migration."""
+"""The tables as they are today.
+
+A change needs migrations/versions/NNNN_what.py with `revision = "NNNN"`, and `REVISION` set to it.
+"""
 
 from sqlalchemy import Column, Dialect, Double, Integer, MetaData, Table, Text, TypeDecorator
 

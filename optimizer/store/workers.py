@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 from sqlalchemy import Connection, delete, select
 
-from optimizer.model.base import fingerprint
+from optimizer.core.base import fingerprint
 from optimizer.store.database import Database
 from optimizer.store.tables import workers
 

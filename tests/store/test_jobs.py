@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 from sqlalchemy import update
 
-from optimizer.errors import CapReachedError
+from optimizer.core.errors import CapReachedError
 from optimizer.store import tables, workers
 from optimizer.store.jobs import Hold, HoldLostError, claim, history
 from optimizer.store.spending import Caps, Spent, StoreGate, spent_today
@@ -44,7 +44,7 @@ def test_a_silent_workers_run_is_taken_over_with_its_spending_and_it_can_do_no_m
     assert "a" in database.run(lambda c: workers.living(c, trust_silence=False))
 
     second = claim(database, "job", "b", tick=None)
-    assert (second.run.id, second.run.runs) == (first.run.id, 1)
+    assert (second.turn.id, second.turn.runs) == (first.turn.id, 1)
     assert second.memory().settled == "before \udc80"
     for write in (lambda: gate(first).reserve(1, 0), first.remember, first.record):
         with pytest.raises(HoldLostError):

@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 from sqlalchemy import func, select
 
-from optimizer.model.observation import Observation, RunError, Usage
+from optimizer.core.observation import Observation, RunError, Usage
 from optimizer.store import tables
 from optimizer.store.records import PRUNED, Store
 
@@ -104,7 +104,7 @@ def test_pruning_drops_old_traces_and_keeps_the_answers(store):
 RACER = """
 import sys
 import alembic.command
-from optimizer.model.observation import Observation
+from optimizer.core.observation import Observation
 from optimizer.store.records import Store
 print(flush=True)
 name = input()

@@ -11,7 +11,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import inspect
 
-from optimizer.errors import InputError
+from optimizer.core.errors import InputError
 from optimizer.store import tables
 from optimizer.store.records import Store
 from optimizer.store.schema import MIGRATIONS
