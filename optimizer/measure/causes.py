@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from optimizer.measure.meter import Meter, Scene
-from optimizer.measure.tally import Tally
-from optimizer.model.collection import Collection
-from optimizer.model.result import Cause
+from optimizer.core.collection import Collection
+from optimizer.core.result import Cause
+from optimizer.measure.evaluator import Evaluator, Variant
+from optimizer.measure.scores import QueryScore
 
 NOT_WORDING: Mapping[Cause, str] = {
     "not_listed": (
@@ -40,21 +40,21 @@ def routers_to(collection: Collection, skill: str) -> set[str]:
     }
 
 
-def diagnose(meter: Meter, scene: Scene, tally: Tally) -> Diagnosis | None:
+def diagnose(evaluator: Evaluator, variant: Variant, score: QueryScore) -> Diagnosis | None:
     """None unless the query failed."""
-    run = tally.typical() if tally.passed is False else None
+    run = score.typical() if score.passed is False else None
     if run is None:
         return None
-    query, routers = tally.query, scene.collection.routers
+    query, routers = score.query, variant.collection.routers
     router = next((name for name in run.loaded if name in routers - query.expected), None)
-    missing = sorted(query.expected.difference(run.loaded))
+    missing = sorted(query.missing(run.loaded))
     if not missing:
-        unwanted = meter.rule.unwanted(query, run.loaded)
+        unwanted = evaluator.rule.unwanted(query, run.loaded)
         return Diagnosis("false_trigger", unwanted[-1], router=router)
 
     skill = missing[0]
     rival = next((name for name in run.loaded if name not in query.expected | routers), None)
-    listed = meter.listing(tally.host, scene).get(skill)
+    listed = evaluator.listing(score.host, variant).get(skill)
     cause: Cause
     if listed is None:
         cause = "not_listed"
@@ -66,6 +66,8 @@ def diagnose(meter: Meter, scene: Scene, tally: Tally) -> Diagnosis | None:
         cause = "taken_by_other"
     elif _mentions(run.reply, skill, query.text):
         cause = "mentioned_not_loaded"
+    elif "turns" in run.limits:
+        cause = "out_of_turns"
     else:
         cause = "answered_unaided"
     return Diagnosis(cause, skill, rival, router)

@@ -3,79 +3,89 @@
 import asyncio
 from collections.abc import Sequence
 
-from optimizer.errors import HostError
-from optimizer.measure.meter import Meter
-from optimizer.measure.tally import Tallies, Tally, require_answers
+from optimizer.core.errors import NoSignalError
+from optimizer.core.query import Query
+from optimizer.measure.evaluator import Evaluator
+from optimizer.measure.scores import QueryScore, Scores, require_answers
 from optimizer.measure.together import together
-from optimizer.model.query import Query
 
 CONTROL_RUNS = 3
 _CONTROL = "control"
 _BLAND_TEXT = "Miscellaneous notes."
 
 
-async def measure_original(
-    meter: Meter, queries: Sequence[Query], *, control: bool = True
-) -> Tallies:
+async def measure_original(evaluator: Evaluator, queries: Sequence[Query]) -> Scores:
     """Near-misses wait until every host has loaded a skill, so that a dead one costs little."""
-    meter.stage = "Measuring the original"
-    meter.runner.expect(len(queries))
-    silent, alive = set(meter.hosts), asyncio.Event()
+    evaluator.runner.expect(len(queries))
+    silent, alive = set(evaluator.hosts), asyncio.Event()
 
-    def listen(tally: Tally) -> None:
-        if tally.right:
-            silent.discard(tally.host)
+    def listen(score: QueryScore) -> None:
+        if score.right:
+            silent.discard(score.host)
         if not silent:
             alive.set()
 
-    async def positives() -> Tallies:
+    async def positives() -> Scores:
         wanting = [query for query in queries if query.expected]
-        found = await meter.settle_all(meter.original, wanting, on_settled=listen)
-        await together(_require_signal(meter, host, found) for host in meter.hosts if control)
+        found = await evaluator.settle_all(evaluator.original, wanting, on_settled=listen)
+        await together(require_signal(evaluator, host, found) for host in evaluator.hosts)
         alive.set()
         return found
 
-    async def near_misses() -> Tallies:
+    async def near_misses() -> Scores:
         await alive.wait()
-        return await meter.settle_all(meter.original, [q for q in queries if not q.expected])
+        return await evaluator.settle_all(
+            evaluator.original, [q for q in queries if not q.expected]
+        )
 
     first, second = await together([positives(), near_misses()])
-    tallies = first | second
-    require_answers(tallies.values())
-    return tallies
+    scores = first | second
+    require_answers(scores.values())
+    return scores
 
 
-async def _require_signal(meter: Meter, host: str, positives: Tallies) -> None:
+async def require_signal(evaluator: Evaluator, host: str, positives: Scores) -> None:
     """If no positive fires, ask for a skill by name to tell a dead host from a bad description."""
-    answered = [tally for tally in positives.values() if tally.host == host and tally.answered]
-    wanted = {name for tally in answered for name in tally.query.expected}
-    fired = {name for tally in answered for run in tally.answered for name in run.loaded}
-    listed = sorted(wanted.intersection(meter.listing(host, meter.original)))
-    if meter.hosts[host].info.proxy or not listed or fired & (wanted | meter.collection.routers):
+    if evaluator.hosts[host].info.proxy or _has_loaded(evaluator, host):
         return
-    name = listed[0]
-    skill = meter.collection.by_name[name]
+    answered = [score for score in positives.values() if score.host == host and score.answered]
+    wanted = {name for score in answered for name in score.query.expected}
+    listed = wanted.intersection(evaluator.listing(host, evaluator.original))
+    if not listed:
+        return
+    name = min(listed)
+    skill = evaluator.collection.by_name[name]
     noun = "subagent" if skill.kind == "agent" else "skill"
     text = f"Use the {name} {noun} now, before anything else. It is for: {skill.description}"
     control = Query(id=f"control-{name}", text=text, expected=frozenset([name]), owner=name)
     for runs in range(1, CONTROL_RUNS + 1):
-        tally = await meter.sample(host, meter.original, control, runs, _CONTROL)
-        if tally.right:
+        score = await evaluator.sample(host, evaluator.original, control, runs, _CONTROL)
+        if score.right:
             return
-    require_answers([tally], "control runs")
-    meter.runner.retire(meter.hosts[host].info)  # or these misses would outlive the repair
-    raise HostError(
+    require_answers([score], "control runs")
+    evaluator.runner.retire(evaluator.hosts[host].info)  # or these misses would outlive the repair
+    raise NoSignalError(
         f"{host} gave no signal: it loaded {name} for no query, and not even in a control run "
         "that asked for it by name. The fault is in the set-up, not the description. Check that "
         "the host can load skills at all; the traces show what it did."
     )
 
 
-async def ignores_wording(meter: Meter, host: str, skill: str, tallies: Sequence[Tally]) -> bool:
+def _has_loaded(evaluator: Evaluator, host: str) -> bool:
+    """Whether any run so far has loaded a router, or a skill that some query expects."""
+    so_far = [s for s in evaluator.scores(evaluator.original).values() if s.host == host]
+    expected = {name for score in so_far for name in score.query.expected}
+    loaded = {name for score in so_far for run in score.answered for name in run.loaded}
+    return not loaded.isdisjoint(expected | evaluator.collection.routers)
+
+
+async def ignores_wording(
+    evaluator: Evaluator, host: str, skill: str, scores: Sequence[QueryScore]
+) -> bool:
     """Whether queries that load a skill still do once its description says nothing."""
-    slots = [s for s in meter.collection.slots if s.skill == skill and s.kind != "new_file"]
-    scene = meter.scene({slot.id: _BLAND_TEXT for slot in slots}, "control")
+    slots = [s for s in evaluator.collection.slots if s.skill == skill and s.kind != "new_file"]
+    variant = evaluator.variant({slot.id: _BLAND_TEXT for slot in slots}, "control")
     asked = await together(
-        meter.sample(host, scene, tally.query, 1, _CONTROL) for tally in tallies[:CONTROL_RUNS]
+        evaluator.sample(host, variant, score.query, 1, _CONTROL) for score in scores[:CONTROL_RUNS]
     )
-    return all(tally.triggers(skill) for tally in asked)
+    return all(score.triggers(skill) for score in asked)

@@ -1,14 +1,21 @@
 import asyncio
+import sqlite3
+from contextlib import closing, suppress
 
 import pytest
 
-from optimizer.errors import CapReachedError, HostError
-from optimizer.measure.budget import Budget
+from optimizer.core.errors import CapReachedError, HostError, StaleRunsError
+from optimizer.core.observation import Estimate, Observation, Provider, RunError, Usage
 from optimizer.measure.runner import Runner
-from optimizer.model.observation import Observation, Provider, RunError, Usage
+from optimizer.measure.spend import Spending
+from optimizer.measure.together import together
 from optimizer.store.records import Store
 
-HOST = Provider(label="host", identity="host", route="you", run_cost=0.1, concurrency=8)
+HOST = Provider(label="host", identity="host", route="you", concurrency=8)
+
+
+def price():
+    return Estimate(likely=0.1, most=0.1)
 
 
 class Calls:
@@ -36,8 +43,8 @@ def store(tmp_path):
 
 def ask(store, calls, count, **caps):
     async def run():
-        runner = Runner(store, Budget(**caps))
-        asked = (runner.run(HOST, "scene", f"prompt {n}", 0, calls) for n in range(count))
+        runner = Runner(store, Spending(**caps))
+        asked = (runner.run(HOST, "variant", f"prompt {n}", 0, calls, price) for n in range(count))
         return runner, await asyncio.gather(*asked, return_exceptions=True)
 
     return asyncio.run(run())
@@ -55,8 +62,8 @@ def test_the_run_cap_holds_with_many_in_flight(store):
 def test_the_money_cap_holds_even_if_the_estimate_is_wrong(store, real_cost):
     calls = Calls(lambda n: Observation(usage=Usage(cost=real_cost)))
     runner, _ = ask(store, calls, 100, max_cost=1.0)
-    assert runner.budget.cost == pytest.approx(len(calls.crowds) * real_cost)
-    assert 0.5 < runner.budget.cost <= 1.0 + 1e-9
+    assert runner.spending.cost == pytest.approx(len(calls.crowds) * real_cost)
+    assert 0.5 < runner.spending.cost <= 1.0 + 1e-9
 
 
 def test_concurrency_falls_under_rate_limits_and_recovers(store):
@@ -90,3 +97,64 @@ def test_a_secret_is_masked_before_it_is_stored(store, monkeypatch):
     assert runner.counts.reused == 1
     assert answers[0].reply == "it is [redacted]"
     assert "hunter2" not in answers[0].trace
+
+
+def answers_as(*models):
+    return Calls(lambda n: Observation(model=models[(n - 1) % len(models)]))
+
+
+def measure_both(store, calls, variants=("original", "candidate")):
+    """As a command does. Returns the models that were compared, and how often it started over."""
+
+    async def run():
+        runner = Runner(store, Spending())
+        for restarts in range(3):
+            with suppress(StaleRunsError):
+                runs = []
+                for variant in variants:
+                    runs += await together(
+                        runner.run(HOST, variant, f"prompt {n}", 0, calls, price) for n in range(40)
+                    )
+                return {run.model for run in runs}, restarts
+        raise AssertionError("it never stops starting over")
+
+    return asyncio.run(run())
+
+
+@pytest.mark.parametrize("variants", [("original", "candidate"), ("candidate", "original")])
+def test_stored_runs_of_another_model_are_retired_and_measured_again(store, variants):
+    measure_both(store, answers_as("old"), ["original"])
+    new = answers_as("new")
+    assert measure_both(store, new, variants) == ({"new"}, 1)
+    paid = len(new.crowds)
+    assert paid <= 80 + (HOST.concurrency if variants[0] == "original" else 40)
+    assert measure_both(store, new) == ({"new"}, 0)
+    assert len(new.crowds) == paid
+
+
+def test_two_stored_arms_of_different_models_are_not_compared(store):
+    measure_both(store, answers_as("old"), ["original"])
+    measure_both(store, answers_as("new"), ["candidate"])
+    assert measure_both(store, answers_as("new")) == ({"new"}, 1)
+
+
+def test_a_host_that_picks_a_model_for_each_prompt_starts_over_only_once(store):
+    assert measure_both(store, answers_as("fast", "deep")) == ({"fast", "deep"}, 1)
+    again = answers_as("fast", "deep")
+    assert measure_both(store, again) == ({"fast", "deep"}, 0)
+    assert again.crowds == []
+
+
+def test_a_locked_state_does_not_hold_up_the_event_loop(store, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "state.db", isolation_level=None)) as other:
+
+        async def run():
+            other.execute("BEGIN IMMEDIATE")
+            # Only the loop can release the lock.
+            asyncio.get_running_loop().call_later(0.3, other.execute, "COMMIT")
+            await Runner(store, Spending()).run(
+                HOST, "variant", "prompt 0", 0, answers_as("m"), price
+            )
+
+        asyncio.run(run())
+    assert ask(store, answers_as("m"), 1)[0].counts.reused == 1

@@ -1,14 +1,15 @@
 """Intervals and exact tests."""
 
 from collections.abc import Iterable, Sequence
-from math import comb, sqrt
+from math import comb, log, sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
-from optimizer.model.result import Rate
+from optimizer.core.evidence import Rate
 
-_Z_95 = 1.959964
+Z_95 = 1.959964
 _FIRST_ATTEMPT_SHARE = 0.8
+_STEPS = 4  # surprise is counted in whole steps, so that its distribution stays small
 
 
 class Stratum(NamedTuple):
@@ -24,9 +25,9 @@ def wilson(count: int, total: int) -> Rate:
     """A share with its 95% Wilson score interval."""
     if not total:
         return Rate(count=0, total=0, low=0, high=1)
-    centre = count + _Z_95**2 / 2
-    half = _Z_95 * sqrt(count * (total - count) / total + _Z_95**2 / 4)
-    scale = total + _Z_95**2
+    centre = count + Z_95**2 / 2
+    half = Z_95 * sqrt(count * (total - count) / total + Z_95**2 / 4)
+    scale = total + Z_95**2
     low = (centre - half) / scale if count else 0
     high = (centre + half) / scale if count < total else 1
     return Rate(count=count, total=total, low=low, high=high)
@@ -38,19 +39,54 @@ def stratified_test(strata: Iterable[Stratum]) -> float:
     This is the exact Cochran-Mantel-Haenszel test. If the arms are alike, a query's right runs
     fall between them hypergeometrically; the total's distribution is the convolution of those.
     """
-    chances, excess = [1.0], 0
-    for after_right, after_runs, before_right, before_runs in strata:
-        right = after_right + before_right
-        least, most = max(0, right - before_runs), min(right, after_runs)
-        ways = comb(after_runs + before_runs, right)
-        excess += after_right - least
-        widened = [0.0] * (len(chances) + most - least)
-        for shift, share in enumerate(range(least, most + 1)):
-            chance = comb(after_runs, share) * comb(before_runs, right - share) / ways
-            for total, so_far in enumerate(chances):
-                widened[total + shift] += so_far * chance
+    terms = []
+    for stratum in strata:
+        chances = _divisions(stratum)
+        terms.append((list(chances.values()), stratum.after_right - min(chances)))
+    return _upper_tail(terms)
+
+
+def change_test(strata: Iterable[Stratum]) -> float:
+    """Exact p-value that some queries' rates have moved, each in whichever direction.
+
+    The statistic adds up how surprising each query's division is. Queries that always give one
+    answer neither add to it nor dilute it.
+    """
+    terms = []
+    for stratum in strata:
+        chances = _divisions(stratum)
+        likeliest = max(chances.values())
+        surprise = {n: round(_STEPS * log(likeliest / chance)) for n, chance in chances.items()}
+        by_surprise = [0.0] * (max(surprise.values()) + 1)
+        for share, chance in chances.items():
+            by_surprise[surprise[share]] += chance
+        terms.append((by_surprise, surprise[stratum.after_right]))
+    return _upper_tail(terms)
+
+
+def _divisions(stratum: Stratum) -> dict[int, float]:
+    """If the arms are alike, the chance of each number of the right runs falling in `after`."""
+    after_right, after_runs, before_right, before_runs = stratum
+    right = after_right + before_right
+    ways = comb(after_runs + before_runs, right)
+    return {
+        share: comb(after_runs, share) * comb(before_runs, right - share) / ways
+        for share in range(max(0, right - before_runs), min(right, after_runs) + 1)
+    }
+
+
+def _upper_tail(terms: Iterable[tuple[list[float], int]]) -> float:
+    """The chance of a sum as high as was seen. A term has its chances of 0, 1, ... and a value."""
+    chances, seen = [1.0], 0
+    for own, value in terms:
+        seen += value
+        widened = [0.0] * (len(chances) + len(own) - 1)
+        for shift, chance in enumerate(own):
+            if chance:
+                for total, so_far in enumerate(chances):
+                    widened[total + shift] += so_far * chance
         chances = widened
-    return min(1.0, sum(chances[excess:]))
+    return min(1.0, sum(chances[seen:]))
 
 
 def growth_to_pass(strata: Iterable[Stratum], level: float) -> float | None:

@@ -4,7 +4,7 @@ from math import comb, prod
 import pytest
 from scipy.stats import binomtest, fisher_exact
 
-from optimizer.stats import Stratum, attempt_level, holm, sign_test, stratified_test, wilson
+from optimizer.measure.stats import Stratum, attempt_level, holm, sign_test, stratified_test, wilson
 
 
 def test_five_of_nine_is_27_to_81_percent():

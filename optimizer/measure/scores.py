@@ -4,18 +4,20 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from optimizer.errors import HostError
-from optimizer.model.observation import Observation, RunError
-from optimizer.model.query import Query
+from optimizer.core.errors import HostError
+from optimizer.core.observation import Observation, RunError
+from optimizer.core.query import Query, Split
 
 MOST_UNANSWERED = 0.2
 
 Cell = tuple[str, str]
 """A host's label and a query's id."""
+Part = tuple[str, Split | None]
+"""A host's label and a split."""
 
 
 @dataclass(frozen=True, slots=True)
-class Tally:
+class QueryScore:
     """The runs of one query, with one text, on one host."""
 
     host: str
@@ -28,6 +30,10 @@ class Tally:
     @property
     def cell(self) -> Cell:
         return self.host, self.query.id
+
+    @property
+    def part(self) -> Part:
+        return self.host, self.query.split
 
     @property
     def right(self) -> int:
@@ -49,11 +55,43 @@ class Tally:
         return next(run for run in runs if run.loaded == order)
 
 
-Tallies = dict[Cell, Tally]
+Scores = dict[Cell, QueryScore]
+
+
+def clearly_differs(before: QueryScore, after: QueryScore) -> bool:
+    """Whether a query's outcome changed, and not merely by a proxy's score crossing its line.
+
+    A skill that is close to the line both before and after has not moved.
+    """
+    if before.passed is None or after.passed is None or before.passed == after.passed:
+        return False
+    old, new = before.answered[0], after.answered[0]
+    unmoved = set(old.unsure) & set(new.unsure)
+    if not unmoved:
+        return True
+    moved = set(old.loaded).symmetric_difference(new.loaded) - unmoved
+    labelled = before.query.expected | before.query.forbidden
+    return bool(moved & labelled if labelled else moved)
+
+
+def move(before: QueryScore, after: QueryScore) -> int:
+    """1 for a clear gain, -1 for any loss, and else 0."""
+    if before.passed and after.passed is False:
+        return -1
+    return 1 if clearly_differs(before, after) else 0
+
+
+def net_gains(before: Scores, after: Iterable[QueryScore]) -> Counter[Part]:
+    """Queries gained less queries lost."""
+    gains: Counter[Part] = Counter()
+    for score in after:
+        if score.cell in before:
+            gains[score.part] += move(before[score.cell], score)
+    return gains
 
 
 @dataclass(frozen=True)
-class Rule:
+class PassRule:
     """When a run is right, and when a query passes."""
 
     own: frozenset[str]
@@ -67,10 +105,11 @@ class Rule:
         return [name for name in loaded if name in query.forbidden and name not in self.routers]
 
     def is_right(self, query: Query, loaded: tuple[str, ...]) -> bool:
-        return query.expected.issubset(loaded) and not self.unwanted(query, loaded)
+        return not query.missing(loaded) and not self.unwanted(query, loaded)
 
     def passes(self, query: Query, right: int, runs: int) -> bool:
-        if query.owner is not None and not query.expected:
+        """The threshold is a rate of loading: reached for a positive, not for a negative."""
+        if not query.expected:
             return (runs - right) / runs < self.threshold
         return right / runs >= self.threshold
 
@@ -83,24 +122,24 @@ class Rule:
                 return more
         return left
 
-    def tally(
+    def score(
         self, host: str, query: Query, runs: Iterable[Observation], errors: Iterable[Observation]
-    ) -> Tally:
+    ) -> QueryScore:
         answered = tuple(run for run in runs if run.error is None)
         wrong = tuple(run for run in answered if not self.is_right(query, run.loaded))
         count = len(answered)
         passed = self.passes(query, count - len(wrong), count) if answered else None
-        return Tally(host, query, answered, tuple(errors), wrong, passed)
+        return QueryScore(host, query, answered, tuple(errors), wrong, passed)
 
-    def loaders(self, tally: Tally) -> set[str]:
+    def loaders(self, score: QueryScore) -> set[str]:
         """The skills that load on this query at the threshold or above."""
-        seen = {name for run in tally.answered for name in run.loaded}
-        runs = len(tally.answered)
-        return {name for name in seen if tally.triggers(name) / runs >= self.threshold}
+        seen = {name for run in score.answered for name in run.loaded}
+        runs = len(score.answered)
+        return {name for name in seen if score.triggers(name) / runs >= self.threshold}
 
 
-def require_answers(tallies: Iterable[Tally], what: str = "queries") -> None:
-    require_answered(((each.host, (*each.answered, *each.errors)) for each in tallies), what)
+def require_answers(scores: Iterable[QueryScore], what: str = "queries") -> None:
+    require_answered(((each.host, (*each.answered, *each.errors)) for each in scores), what)
 
 
 def require_answered(asked: Iterable[tuple[str, Iterable[Observation]]], what: str) -> None:
