@@ -8,16 +8,18 @@ from typing import get_args
 
 import pytest
 
-from optimizer.config import RunSpec
-from optimizer.errors import CapReachedError, HostError
-from optimizer.model.collection import Skill, Slot
-from optimizer.model.observation import Completion, Provider, RunError
-from optimizer.providers.factory import open_model
-from optimizer.rewriters.base import Attempt, Brief, EditKind, Miss
-from optimizer.rewriters.model import ModelRewriter
-from optimizer.rewriters.model_reply import unwrap
+from experiments.rig.model_server import Reply
+from optimizer.core.collection import Skill, Slot
+from optimizer.core.errors import CapReachedError, HostError
+from optimizer.core.observation import RunError
+from optimizer.core.spec import RunSpec
+from optimizer.hosts.factory import open_model
+from optimizer.rewrite.audit import audit
+from optimizer.rewrite.brief import Brief, EarlierText, EditKind, Miss, Pass, choose_edit
+from optimizer.rewrite.model.reply import unwrap
+from optimizer.rewrite.model.rewriter import ModelRewriter
 from tests.support.apis import ANTHROPIC, OPENAI
-from tests.support.model_server import Reply
+from tests.support.text_model import Scripted, section
 
 GOOD = "Reconcile bank statements. Use when the books do not balance. Do not use for taxes."
 MISSED = "why is my checking account forty dollars off from what the spreadsheet says"
@@ -41,31 +43,15 @@ def make_brief(kind="description", text="Helps with accounts.", body="Match by d
     return Brief(**{**fields, **changes})
 
 
-class Scripted:
-    """Gives its replies in turn; the last one repeats."""
-
-    info = Provider(label="scripted", identity="scripted", route="nobody")
-
-    def __init__(self, *replies):
-        self.replies, self.prompts = replies, []
-
-    async def complete(self, prompt):
-        reply = self.replies[min(len(self.prompts), len(self.replies) - 1)]
-        self.prompts.append(prompt)
-        if isinstance(reply, Exception):
-            raise reply
-        return Completion(error=reply) if isinstance(reply, RunError) else Completion(text=reply)
-
-
 def rewrite(model, brief=None):
     return asyncio.run(ModelRewriter(model).rewrite(brief or make_brief()))
 
 
-def test_the_prompt_holds_the_brief_and_no_query_that_passed():
+def test_the_prompt_holds_the_brief_and_no_other_training_query():
     model = Scripted(GOOD)
     brief = make_brief(
         neighbours=(Skill(name="sheets", description="Edit spreadsheets.", path=Path("y")),),
-        attempts=(Attempt(text="An earlier try.", fixed=1, asked=3),),
+        attempts=(EarlierText(text="An earlier try.", fixed=("one",), broke=("two", "three")),),
         misses=(
             *make_brief().misses,
             Miss(query="tax?", should_trigger=False, cause="false_trigger"),
@@ -80,7 +66,7 @@ def test_the_prompt_holds_the_brief_and_no_query_that_passed():
         f"sheets took it: {MISSED}",
         "NOT have been chosen, but was: tax?",
         "sheets: Edit spreadsheets.",
-        "(fixed 1 of 3) An earlier try.",
+        "(fixed 1, broke 2, still missed 0) An earlier try.\n  It fixed: one\n  It broke: two",
         "at most 222 characters",
         '"bank statements"',
         "Generalise by intent",
@@ -88,6 +74,138 @@ def test_the_prompt_holds_the_brief_and_no_query_that_passed():
     ):
         assert part in prompt
     assert PASSED not in prompt
+
+
+def miss(query, cause="answered_unaided", **fields):
+    return Miss(query=query, should_trigger=cause != "false_trigger", cause=cause, **fields)
+
+
+def prompt_for(**changes):
+    model = Scripted(GOOD)
+    rewrite(model, make_brief(**changes))
+    return model.prompts[0]
+
+
+def test_each_kind_of_query_stands_word_for_word_in_its_own_section():
+    long = "Totals  differ:\n" + "row {1} " * 200
+    prompt = prompt_for(
+        misses=(miss(long, situation="audit"), miss("tax?", "false_trigger")),
+        passes=(Pass(query="cash", should_trigger=True), Pass(query="wages", should_trigger=False)),
+    )
+    assert section(prompt, "failures").endswith(f'(situation "audit"): {long}')
+    assert section(prompt, "false_triggers") == "- Should NOT have been chosen, but was: tax?"
+    assert (section(prompt, "passes"), section(prompt, "near_misses")) == ("- cash", "- wages")
+
+
+def test_thirty_failures_are_shown_and_a_rare_situation_is_among_them():
+    common = [miss(f"query {number}", situation="common") for number in range(50)]
+    shown = section(prompt_for(misses=(*common, miss("odd one", situation="rare"))), "failures")
+    assert len(shown.splitlines()) == 30 and "odd one" in shown
+
+
+def test_the_task_follows_the_brief():
+    assert "Aim for about 150" in section(prompt_for(), "task")
+    task = section(prompt_for(target_chars=None, misses=(miss("a", "false_trigger"),)), "task")
+    assert "Aim for" not in task and "at most 222" in task and "add no situation" in task
+
+
+@pytest.mark.parametrize("heading", ["## When NOT to use\n### Returns", "**When not to use**"])
+def test_a_long_body_keeps_when_not_to_use_and_cuts_no_word(heading):
+    rules = "```\n## When to use\n```\n" + "formatting " * 3_000
+    body = f"Keeps books.\n## Style\n{rules}\n\n{heading}\nFiling taxes.\n## Tools\n{rules}"
+    shown = section(prompt_for(body=body), "body")
+    assert shown.startswith("Keeps books.") and "Filing taxes." in shown and "## Tools" in shown
+    assert 11_000 < len(shown) <= 12_000
+    assert {word for word in shown.split() if word.startswith("f")} == {"formatting"}
+
+
+@pytest.mark.parametrize(
+    ("causes", "edits"),
+    [
+        (["answered_unaided"], ["situations", "directive", "restructure"]),
+        (["mentioned_not_loaded"], ["directive", "restructure"]),
+        (["taken_by_other"], ["situations", "boundary"]),
+        (["description_cut"], ["restructure", "shorten"]),
+        (["false_trigger"], ["boundary"] * 3),
+        (["false_trigger", "answered_unaided"], ["situations"]),
+        (["false_trigger", "false_trigger", "answered_unaided"], ["boundary"]),
+    ],
+)
+def test_the_failures_choose_the_edit_and_one_that_did_not_help_gives_way(causes, edits):
+    misses = [miss(str(number), cause) for number, cause in enumerate(causes)]
+    failed = EarlierText(text="A try.", still_missed=[one.query for one in misses])
+    unrelated = EarlierText(text="Another.", still_missed=["something else"])
+    chosen = [choose_edit(misses, [unrelated] + [failed] * tries) for tries in range(len(edits))]
+    assert chosen == edits
+
+
+@pytest.mark.parametrize(
+    ("reply", "found"),
+    [
+        ('{"unsupported": []}', ()),
+        ('Sure:\n```json\n{"result": {"unsupported": ["files taxes"]}}\n```', ("files taxes",)),
+        ('{"unsupported": [{"claim": "taxes", "why": "no"}, null, "pay"]}', ("taxes", "pay")),
+        ('{"unsupported": ["taxes"]} or rather {"unsupported": []}', ("taxes",)),
+        ('{"unsupported": [', None),
+        ('{"fine": true}', None),
+        (GOOD, None),
+        (lambda prompt: prompt, None),
+        (RunError(kind="timeout", message="too slow"), None),
+    ],
+    ids=range(9),
+)
+def test_an_audit_tells_a_clean_text_from_one_that_was_not_checked(reply, found):
+    model = Scripted(reply)
+    assert asyncio.run(audit(model, make_brief().skill, "The original.", GOOD)) == found
+    assert model.tasks == ["audit"]
+    shown = [section(model.prompts[0], name) for name in ("body", "new")]
+    assert shown == ["Match by date.", GOOD]
+
+
+def test_an_unsupported_claim_must_be_taken_out():
+    model = Scripted("Reconcile accounts and taxes.", GOOD)
+    brief = make_brief(parent="Does accounts and taxes.", unsupported=("taxes",), misses=())
+    assert rewrite(model, brief).text == GOOD
+    assert section(model.prompts[0], "unsupported") == "- taxes"
+    assert "Name the kinds" not in section(model.prompts[0], "task")
+
+
+def test_a_shorter_text_that_loses_an_exception_is_repaired():
+    brief = make_brief(text="Deletes all of the old logs (except audit logs).", edit="shorten")
+    model = Scripted("Deletes old logs.", "Deletes old logs, but not audit ones.")
+    assert rewrite(model, brief).text == "Deletes old logs, but not audit ones."
+    assert "except audit logs" in section(model.prompts[1], "correction")
+
+
+def test_a_rewrite_of_a_text_that_is_too_long_is_told_so_and_what_must_stay():
+    original = f"Deletes old logs (except audit logs). {'It is well kept. ' * 20}"
+    model = Scripted("Deletes logs, but not audit ones.")
+    rewrite(model, make_brief(text=original, target_chars=None))
+    task = section(model.prompts[0], "task")
+    assert f"has {len(original)} characters" in task and '"except audit logs"' in task
+    assert "drop none to be brief" not in task
+
+
+def test_a_later_rewrite_may_not_lose_what_the_first_cut_kept():
+    original = f"Deletes old logs (except audit logs). {'It is well kept. ' * 20}"
+    brief = make_brief(text=original, parent="Deletes logs, but not audit ones.")
+    assert "audit logs" in rewrite(Scripted("Deletes logs and traces."), brief).reason
+
+
+def test_of_many_neighbours_the_rival_and_the_nearest_are_shown():
+    texts = {f"a{n}": f"Draws chart number {n}." for n in range(30)}
+    texts |= {"tills": "Helps with cash accounts.", "sheets": "Edits cells."}
+    neighbours = [Skill(name=n, description=text, path=Path(n)) for n, text in texts.items()]
+    rewrite(model := Scripted(GOOD), make_brief(neighbours=neighbours))
+    shown = section(model.prompts[0], "neighbours").splitlines()
+    assert [line.split()[1] for line in shown[:2]] == ["sheets:", "tills:"]
+
+
+def test_a_secret_in_a_reply_is_neither_kept_nor_repeated():
+    key = "sk-abcdefghijklmnopqrstuvwx"
+    model = Scripted(f"Reconcile with {key}.")
+    dropped = rewrite(model)
+    assert dropped.text is None and key not in dropped.reason + model.prompts[1]
 
 
 def test_every_slot_and_edit_is_asked_for_in_its_own_words():
@@ -167,6 +285,7 @@ def test_quotes_inside_a_quoted_reply_stay():
         ("Bank statements.\n<current>\nHelps with accounts.\n</current>", "angle bracket"),
         ("Error: rate limit exceeded", "error message"),
         (RunError(kind="no_decision", message="the model refused"), "refused"),
+        (RunError(kind="format", message="it held a key"), "held a key"),
         ("", "empty"),
         ('"..."', "no words"),
         ("Reconcile <b>bank statements</b>.", "angle bracket"),
@@ -175,6 +294,7 @@ def test_quotes_inside_a_quoted_reply_stay():
         ("Option 1: Bank statements.\nOption 2: Books.", "several texts"),
         ("Bank statements:\n- match\n- explain", "plain prose"),
         ("Balance the books.", "pinned phrase"),
+        ("Bank statements, with the key [redacted].", "secret"),
         ("Bank statements. Use for 'Match these card payments, please!'", "copies"),
         (
             "Bank statements, if a checking account forty dollars off from what the app has.",
@@ -235,7 +355,7 @@ def test_a_huge_brief_and_a_huge_reply_are_bounded():
     )
     model = Scripted("<text " * 500_000)
     assert "over the budget" in rewrite(model, brief).reason
-    assert max(map(len, model.prompts)) < 45_000
+    assert max(map(len, model.prompts)) < 50_000
     assert "## Refunds" in model.prompts[0] and "The rival." in model.prompts[0]
     assert model.prompts[0].count("</body>") == 1
 
@@ -269,10 +389,10 @@ def test_a_rate_limited_rewrite_waits_and_succeeds(api_server, spec_text):
 
 WATCHED_REWRITE = """
 import asyncio, sys
-from optimizer.config import RunSpec
-from optimizer.providers.factory import open_model
-from optimizer.rewriters.base import Brief
-from optimizer.rewriters.model import ModelRewriter
+from optimizer.core.spec import RunSpec
+from optimizer.hosts.factory import open_model
+from optimizer.rewrite.brief import Brief
+from optimizer.rewrite.model.rewriter import ModelRewriter
 
 def forbid_network(event, arguments):
     if event in ("socket.connect", "socket.getaddrinfo"):

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from optimizer.rewriters.local_words import (
+from optimizer.rewrite.local.words import (
     FUNCTION_WORDS,
     capitalised,
     first_word,
@@ -14,7 +14,7 @@ from optimizer.rewriters.local_words import (
     is_balanced,
     word_set,
 )
-from optimizer.skills.sentences import mask_asides
+from optimizer.skills.sentences import is_trigger, mask_asides
 
 _WORDY = tuple(
     (re.compile(pattern), plain)
@@ -57,6 +57,13 @@ _OPENS_A_LIST = re.compile(
 )
 _OPENS_WITH_CONDITION = re.compile(r"(?:if|when|whenever|for|to|before|after|once|given)\b", re.I)
 _REDIRECTION = re.compile(r"→|->|,? (?:use|see|prefer) ")
+_QUALIFIER = re.compile(
+    r"(?<![-\w])(?:if|when|whenever|until|only|not|never|must|deprecated|first|without)(?![-\w])"
+    r"|n['’]t\b|^\W*(?:before|after|once|while)\b",
+    re.IGNORECASE,
+)
+_WIDENS = re.compile(r"\W*(?:or|even|especially|including|such as|regardless|e\.g)\b", re.I)
+_CONDITION = re.compile(r"\b(?:when|whenever|if|before|after)\b", re.IGNORECASE)
 
 
 class Cut(NamedTuple):
@@ -84,11 +91,18 @@ def cuts_of(sentence: str) -> tuple[Cut, ...]:
     )
 
 
+def qualifies(piece: str) -> bool:
+    """Whether the rest might claim more without this piece. In doubt, it stays."""
+    unquoted = re.sub(r'"[^"]*"|“[^“”]*”', "", piece)
+    return _QUALIFIER.search(unquoted) is not None and not _WIDENS.match(piece)
+
+
 def _without_an_aside(text: str, masked: str) -> Iterator[str]:
     for aside in _BRACKETS.finditer(masked):
-        yield text[: aside.start()] + text[aside.end() :]
+        if not qualifies(text[aside.start() : aside.end()]):
+            yield text[: aside.start()] + text[aside.end() :]
     for aside in _INTERJECTION.finditer(masked):
-        if first_word(text[aside.end() :]) in FUNCTION_WORDS:
+        if first_word(text[aside.end() :]) in FUNCTION_WORDS and not qualifies(aside[0]):
             yield f"{text[: aside.start()]} {text[aside.end() :]}"
 
 
@@ -101,21 +115,26 @@ def _without_a_tail(text: str, masked: str) -> Iterator[str]:
     pairs = [aside.span() for aside in _INTERJECTION.finditer(masked)]
     for tail in _TAIL.finditer(masked, start):
         head = text[: tail.start()].rstrip(",")
-        if _stands_alone(head) and not any(a <= tail.start() < b for a, b in pairs):
+        is_in_pair = any(a <= tail.start() < b for a, b in pairs)
+        if _stands_alone(head) and not is_in_pair and not qualifies(text[tail.start() :]):
             yield head
-    last = re.fullmatch(r"([^,;]*?),? (?:or|and) ((?:(?! or | and )[^,;])*)", masked)
-    if last and not start:
-        head, rest = text[: last.end(1)], last[2]
-        is_clause = form_of(rest) in ("gerund", "verbs") or first_word(rest) in (
-            "when",
-            "if",
-            "for",
-        )
-        is_clause = is_clause and len(rest.split()) > 1
-        # In "finding and fixing the cause", the two verbs share their object.
-        shares = form_of(head.rpartition(" ")[2]) == "gerund" or " between " in head
-        if is_clause and not shares and len(head.split()) >= 5 and _stands_alone(head):
-            yield head
+    if not start:
+        yield from _without_the_second_of_two(text, masked)
+
+
+def _without_the_second_of_two(text: str, masked: str) -> Iterator[str]:
+    last = re.fullmatch(r"([^,;]*?),? (or|and) ((?:(?! or | and )[^,;])*)", masked)
+    if last is None:
+        return
+    head, conjunction, rest = text[: last.end(1)], last[2], last[3]
+    if conjunction == "and" and (_CONDITION.search(head) or qualifies(rest)):
+        return  # both must hold
+    is_clause = form_of(rest) in ("gerund", "verbs") or first_word(rest) in ("when", "if", "for")
+    # In "finding and fixing the cause", the two verbs share their object.
+    shares = form_of(head.rpartition(" ")[2]) == "gerund" or " between " in head
+    is_long = len(rest.split()) > 1 and len(head.split()) >= 5
+    if is_clause and is_long and not shares and _stands_alone(head):
+        yield head
 
 
 def _stands_alone(head: str) -> bool:
@@ -140,7 +159,7 @@ def _without_an_item(text: str, masked: str) -> Iterator[str]:
         spans = [(start + len(separator), end) for start, end in pairwise(edges)]
         parts = [masked[start:end] for start, end in spans]
         for index in range(1, len(parts) - 1):
-            if not _is_item(parts, index, separator):
+            if not _is_item(parts, index, separator) or _is_part_of_a_condition(parts, index):
                 continue
             before, after = text[: spans[index - 1][1]], text[spans[index + 1][0] :]
             has_conjunction = first_word(after) in ("and", "or")
@@ -152,19 +171,37 @@ def _without_an_item(text: str, masked: str) -> Iterator[str]:
             yield before + (" " if is_pair else separator) + after
 
 
+def _is_part_of_a_condition(parts: list[str], index: int) -> bool:
+    """Of when to use it, only a whole alternative may go: no lone word, nor what must hold."""
+    item = parts[index]
+    if first_word(item) != "when" and qualifies(item):
+        return True
+    before = " ".join(parts[:index])
+    if form_of(item) == "quote":
+        return False
+    if not _CONDITION.search(before):
+        return is_trigger(before) and len(item.split()) == 1
+    rest = ", ".join(parts[index:])
+    conjunction = re.search(r", (and|or) ", rest) or re.search(r" (and|or) ", rest)
+    return len(item.split()) == 1 or (conjunction is not None and conjunction[1] == "and")
+
+
 def _is_item(parts: list[str], index: int, separator: str) -> bool:
     before, item, after = parts[index - 1 : index + 2]
     if separator == "; ":
-        return not re.search(r"[:—–]|\bnot\b", item, re.I) and first_word(after) not in (
-            "it",
-            "that",
-        )
+        is_leant_on = first_word(after) in ("it", "that")
+        return not re.search(r"[:—–]|\bnot\b", item, re.I) and not is_leant_on
     if first_word(item) == "when" and re.match(r"(?:or )?when ", after) and "when " in before:
         return True
     if first_word(item) in _NOT_AN_ITEM or re.search(r"[:;—–→]|\s--?\s", item):
         return False
     if separator != ", ":
         return len(item.split()) <= 2
+    return _is_item_between_commas(parts, index)
+
+
+def _is_item_between_commas(parts: list[str], index: int) -> bool:
+    before, item, after = parts[index - 1 : index + 2]
     following = re.sub(r"^(?:and|or) ", "", after)
     if first_word(following) in _NOT_AN_ITEM - {"when", "if", "for"}:
         return False

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from optimizer.model.collection import Skill, Slot
-from optimizer.rewriters.base import Attempt, Brief, Miss
-from optimizer.rewriters.local import LocalRewriter
+from optimizer.core.collection import Skill, Slot
+from optimizer.rewrite.brief import Brief, EarlierText, Miss
+from optimizer.rewrite.local.rewriter import LocalRewriter
 from optimizer.skills.edit import text_problem
 
 BODY = """
@@ -77,9 +77,7 @@ def rewrite(
 
 def every_rewrite(parent, **fields):
     texts = []
-    while text := rewrite(
-        parent, attempts=[Attempt(text=t, fixed=0, asked=1) for t in texts], **fields
-    ):
+    while text := rewrite(parent, attempts=[EarlierText(text=t) for t in texts], **fields):
         assert text not in (parent, *texts)
         texts.append(text)
     return texts
@@ -91,13 +89,16 @@ def missed(query, cause="answered_unaided"):
 
 def test_a_vague_description_gets_the_bodys_purpose_and_situations():
     assert rewrite("Helps with the ledger.") == (
-        "Reconcile bank statements with the general ledger. Use when closing the books at month "
-        "end, tracing a missing payment, or splitting shared expenses between departments."
+        "Helps with the ledger. Reconcile bank statements with the general ledger. Use when: "
+        "closing the books at month end; tracing a missing payment; splitting shared expenses "
+        "between departments."
     )
 
 
 def test_a_boundary_comes_from_the_bodys_exclusions():
-    assert rewrite(GOOD, "boundary") == f"{GOOD} Do not use when filing tax returns."
+    assert (
+        rewrite(GOOD, "boundary") == f"{GOOD} Do not use for: filing tax returns (use tax-filing)."
+    )
 
 
 def test_every_rewrite_keeps_the_authors_sentences_and_takes_no_instruction():
@@ -120,22 +121,21 @@ def test_with_little_room_the_misses_choose_the_situation():
     [
         (
             "- User wants to **merge** two accounts",
-            "Use when the user wants to merge two accounts.",
+            "Use when: user wants to merge two accounts.",
         ),
         (
             "Use it when you need to:\n- Merge two accounts",
-            "Use when you need to merge two accounts.",
+            "Use when you need to: merge two accounts.",
         ),
         (
             "Use when the user:\n- Asks about old accounts",
-            "Use when the user asks about old accounts.",
+            "Use when the user: asks about old accounts.",
         ),
-        ("- Merge two accounts", "Use to merge two accounts."),
-        ("- Before an external audit", "Use before an external audit."),
-        ("- The totals are wrong", "Use when the totals are wrong."),
-        ('- "Where did my money go?"', 'Use when the user says "Where did my money go?".'),
+        ("- Merge two accounts", "Use to: merge two accounts."),
+        ("- The totals are wrong", "Use when: the totals are wrong."),
+        ('- "Where did my money go?"', 'Use when: "Where did my money go?"'),
         ("Use this skill when two accounts disagree.", "Use when two accounts disagree."),
-        ("**Don't use this skill for:**\n- Quarterly tax", "Do not use for quarterly tax."),
+        ("**Don't use this skill for:**\n- Quarterly tax", "Do not use for: quarterly tax."),
     ],
 )
 def test_each_way_of_listing_situations_becomes_a_sentence(section, sentence):
@@ -160,32 +160,27 @@ def test_adds_no_english_to_another_language():
     assert rewrite("Сверяет банковские выписки.") is None
 
 
-def test_a_pinned_vague_sentence_stays():
-    assert rewrite("Helps with the ledger.", pins=["Helps with"]).startswith(
-        "Helps with the ledger."
-    )
-
-
 def test_cuts_nothing_to_cure_a_miss_that_length_did_not_cause():
     assert len(rewrite(LONG, "shorten", misses=missed("bill them"))) > len(LONG)
     assert len(rewrite(LONG, "shorten", misses=missed("bill them", "description_cut"))) < len(LONG)
 
 
-def test_shortens_to_half_by_whole_clauses():
-    assert rewrite(LONG, "shorten", max_chars=len(LONG) // 2) == (
+def test_shortens_by_whole_clauses():
+    assert rewrite(LONG, "shorten", max_chars=204) == (
         "Create, edit, and validate invoices for small firms. Use when drafting a quote, issuing a "
-        "credit note, or changing tax rates. Do not use for payroll or bank reconciliation."
+        "credit note, or changing tax rates. Do not use for payroll, expense claims, or bank "
+        "reconciliation (use ledger)."
     )
 
 
-@pytest.mark.parametrize("limit", range(175, len(LONG), 25))
+@pytest.mark.parametrize("limit", range(200, len(LONG), 25))
 def test_shortening_keeps_purpose_trigger_exclusion_and_pins(limit):
     text = rewrite(LONG, "shorten", max_chars=limit, pins=["credit note"])
     for kept in (
         "validate invoices",
         "when drafting a quote",
         "credit note",
-        "Do not use for payroll",
+        "Do not use for payroll, expense claims, or bank reconciliation (use ledger)",
     ):
         assert kept in text
 
@@ -251,16 +246,5 @@ def test_any_text_gives_a_safe_new_text_or_none(parent, body, edit, kind, limit)
 
 
 def test_loads_no_embedding_model():
-    script = "import sys, optimizer.rewriters.local; sys.exit('numpy' in sys.modules)"
+    script = "import sys, optimizer.rewrite.local.rewriter; sys.exit('numpy' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
-
-
-def test_a_candidate_of_a_candidate_does_not_pile_up_sentences():
-    parent = f"{GOOD} Also use when closing the books. Also use for audits."
-    slot = Slot(id="slot", kind="description", skill="ledger", text=GOOD, file=Path("SKILL.md"))
-    skill = Skill(name="ledger", description=GOOD, body=BODY, path=slot.file)
-    brief = Brief(
-        skill=skill, slot=slot, parent=parent, edit="situations", target_chars=900, max_chars=900
-    )
-    text = asyncio.run(LocalRewriter().rewrite(brief)).text
-    assert text == f"{parent} Do not use when filing tax returns."

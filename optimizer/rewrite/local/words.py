@@ -1,7 +1,6 @@
-"""The little English grammar that the local rewriter needs, to join and cut phrases safely."""
+"""The little English grammar that the local rewriter needs, to cut sentences safely."""
 
 import re
-from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal
 
@@ -103,12 +102,3 @@ def capitalised(text: str) -> str:
 
 def closed(sentence: str) -> str:
     return sentence if re.search(r"""[.!?。！？]["'”)*]*$""", sentence) else f"{sentence}."
-
-
-def enumerated(items: Sequence[str], conjunction: str) -> str:
-    if len(items) == 1:
-        return items[0]
-    separator = "; " if any("," in re.sub(r'"[^"]*"|\(.*?\)', "", item) for item in items) else ", "
-    is_plain_pair = len(items) == 2 and not re.search(r",| (?:and|or) ", " ".join(items))
-    last = " " if is_plain_pair else separator
-    return f"{separator.join(items[:-1])}{last}{conjunction} {items[-1]}"

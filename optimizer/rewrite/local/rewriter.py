@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from optimizer.rewriters.base import Brief, Rewrite
-from optimizer.rewriters.local_edits import Editor
-from optimizer.rewriters.local_goals import longer_goals
-from optimizer.rewriters.local_shorten import shorten
-from optimizer.rewriters.local_words import is_latin
+from optimizer.core.text import one_line
+from optimizer.rewrite.brief import Brief, Rewrite
+from optimizer.rewrite.local.additions import longer_descriptions, longer_goals
+from optimizer.rewrite.local.shorten import shorten
+from optimizer.rewrite.local.words import is_latin
+from optimizer.rewrite.meaning import lost_meaning
 from optimizer.skills.edit import MAX_DESCRIPTION_CHARS, text_problem
 
 
@@ -27,24 +28,18 @@ class LocalRewriter:
 
 
 def _texts(brief: Brief) -> Iterator[str]:
-    """The asked kind of edit, and then the others."""
     is_goal = brief.slot.kind in ("route", "index")
     parent = brief.parent if is_goal else _writable(brief.parent)
     if _must_shrink(brief):
-        aim = brief.target_chars if brief.edit == "shorten" else brief.max_chars
-        yield from shorten(parent, min(aim, brief.max_chars), brief.pins, brief.training)
+        aim = (brief.edit == "shorten" and brief.target_chars) or brief.max_chars
+        names = [skill.name for skill in brief.neighbours]
+        for text in shorten(parent, min(aim, brief.max_chars), brief.pins, brief.training, names):
+            if not lost_meaning(parent, text, names):
+                yield text
     elif is_goal:
         yield from longer_goals(brief)
     elif brief.slot.kind != "new_file" and is_latin(parent):
-        editor = Editor(brief, parent)
-        edits = {
-            "situations": editor.situations,
-            "restructure": editor.restructure,
-            "boundary": editor.boundary,
-            "directive": editor.directive,
-        }
-        for kind in sorted(edits, key=lambda kind: kind != brief.edit):
-            yield from edits[kind]()
+        yield from longer_descriptions(brief, parent)
 
 
 def _must_shrink(brief: Brief) -> bool:
@@ -56,7 +51,7 @@ def _must_shrink(brief: Brief) -> bool:
 
 def _why_none(brief: Brief) -> str:
     if _must_shrink(brief):
-        return f"no further cut of whole sentences and clauses fits {brief.max_chars:,} characters"
+        return f"no further cut that keeps the meaning fits {brief.max_chars:,} characters"
     if not is_latin(brief.parent):
         return "the local rewriter adds only to English text; name a model with --rewriter"
     return (
@@ -72,4 +67,4 @@ def _writable(text: str) -> str:
 
 
 def _essence(text: str) -> str:
-    return " ".join(text.lower().split()).rstrip(".")
+    return one_line(text.lower()).rstrip(".")

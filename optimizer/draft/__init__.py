@@ -1,0 +1,1 @@
+"""Write new queries with a model."""
