@@ -6,18 +6,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from experiments.simulated_world import (
+from experiments.simulator.search import MemoryRecords
+from experiments.simulator.tables import (
     FLAKY,
     STEADY,
-    MemoryRecords,
     World,
     fixed_protocol_leader,
     make_queries,
     rates_missing,
     scenario,
 )
-from optimizer.errors import CapReachedError
-from optimizer.search.study import EDITS, by_optuna, in_turn
 
 SURE = (1.0, 0.0)
 
@@ -33,7 +31,7 @@ def random_world(seed, size):
 
 
 def leader_of(search):
-    return next((entry.texts["s0"] for entry in search.findings.leaders), None)
+    return next((entry.texts["s0"] for entry in search.outcome.leaders), None)
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
@@ -47,7 +45,7 @@ def leader_of(search):
 def test_racing_picks_the_leader_that_running_everything_picks(
     seed, size, rewrites, runs, concurrency
 ):
-    options = {"rewrites": rewrites, "runs": runs, "concurrency": concurrency, "choose": in_turn}
+    options = {"rewrites": rewrites, "runs": runs, "concurrency": concurrency}
     raced = leader_of(random_world(seed, size).search(**options))
     best = fixed_protocol_leader(random_world(seed, size), rewrites, runs)
     assert raced in (best or [None])
@@ -55,18 +53,16 @@ def test_racing_picks_the_leader_that_running_everything_picks(
 
 
 def test_equally_noisy_candidates_are_claimed_in_at_most_five_of_a_hundred_seeds():
-    searches = [
-        scenario(seed, kind="same", host=FLAKY).search(choose=in_turn) for seed in range(100)
-    ]
-    verdicts = [search.findings.verdict for search in searches]
+    searches = [scenario(seed, kind="same", host=FLAKY).search() for seed in range(100)]
+    verdicts = [search.outcome.verdict for search in searches]
     assert verdicts.count("improved") <= 5
     assert verdicts.count("inconclusive") >= 20  # so confirmation had something to turn down
 
 
 def test_a_real_gain_is_confirmed_in_half_the_fixed_protocols_runs():
     search = scenario(0, kind="gain").search()
-    assert search.findings.verdict == "improved"
-    assert search.meter.runner.counts.launched <= 150
+    assert search.outcome.verdict == "improved"
+    assert search.runs <= 150
 
 
 def test_the_same_search_again_launches_nothing_and_says_the_same():
@@ -74,15 +70,15 @@ def test_the_same_search_again_launches_nothing_and_says_the_same():
     first = world.search(records)
     briefs = len(world.briefs)
     again = world.search(records)
-    assert first.findings.confirmation is not None
-    assert again.meter.runner.counts.launched == 0
+    assert first.outcome.evidence.confirmation is not None
+    assert again.runs == 0
     assert len(world.briefs) == briefs
-    assert again.findings.confirmation == first.findings.confirmation
+    assert again.outcome.evidence.confirmation == first.outcome.evidence.confirmation
 
 
 def test_each_fresh_try_at_the_same_original_must_pass_a_stricter_level():
     world, records = scenario(0, kind="gain", host=SURE), MemoryRecords()
-    tries = [world.search(records, fresh=True).findings.confirmation for _ in range(4)]
+    tries = [world.search(records, fresh=True).outcome.evidence.confirmation for _ in range(4)]
     levels = [confirmation.tests[0].level for confirmation in tries]
     assert levels == sorted(set(levels), reverse=True)
     assert sum(levels) <= 0.05
@@ -91,13 +87,12 @@ def test_each_fresh_try_at_the_same_original_must_pass_a_stricter_level():
 
 @pytest.mark.parametrize("cap", [7, 45, 70, 95])
 def test_a_search_that_was_cut_off_goes_on_without_repeating_a_run(cap):
-    whole = scenario(0, kind="gain", host=SURE).search().meter.runner.counts.launched
+    whole = scenario(0, kind="gain", host=SURE).search().runs
     world, records = scenario(0, kind="gain", host=SURE), MemoryRecords()
-    with pytest.raises(CapReachedError):
-        world.search(records, max_runs=cap)
+    assert world.search(records, max_runs=cap).capped
     rest = world.search(records)
-    assert rest.findings.verdict == "improved"
-    assert cap + rest.meter.runner.counts.launched == whole
+    assert rest.outcome.verdict == "improved"
+    assert cap + rest.runs == whole
 
 
 def curing(splits, test=0, spoiling=()):
@@ -112,15 +107,15 @@ def curing(splits, test=0, spoiling=()):
 
 
 def test_a_gain_on_training_alone_is_called_overfitting():
-    findings = curing({"train"}).search().findings
-    assert findings.verdict == "unchanged"
-    assert any("overfits" in note for note in findings.notes)
+    outcome = curing({"train"}).search().outcome
+    assert outcome.verdict == "unchanged"
+    assert any("overfits" in note for note in outcome.remarks.notes)
 
 
 def test_a_gain_on_validation_does_not_excuse_a_loss_on_training():
-    findings = curing({"validation"}, spoiling={"train"}).search().findings
-    assert findings.verdict == "unchanged"
-    assert {entry.status for entry in findings.entries} == {"worse"}
+    outcome = curing({"validation"}, spoiling={"train"}).search().outcome
+    assert outcome.verdict == "unchanged"
+    assert {entry.status for entry in outcome.attempts} == {"worse"}
 
 
 @pytest.mark.parametrize(
@@ -133,14 +128,14 @@ def test_a_gain_on_validation_does_not_excuse_a_loss_on_training():
     ],
 )
 def test_the_test_split_decides_what_the_verdict_covers(world, verdict, unseen):
-    findings = world.search().findings
-    assert (findings.verdict, findings.unseen) == (verdict, unseen)
+    outcome = world.search().outcome
+    assert (outcome.verdict, outcome.evidence.unseen) == (verdict, unseen)
 
 
 def test_the_fixed_protocol_runs_everything_and_confirms_nothing():
     search = scenario(0, kind="gain").search(protocol="fixed")
-    assert search.meter.runner.counts.launched == 300
-    assert (search.findings.verdict, search.findings.confirmation) == ("inconclusive", None)
+    assert search.runs == 300
+    assert (search.outcome.verdict, search.outcome.evidence.confirmation) == ("inconclusive", None)
 
 
 def test_briefs_do_not_depend_on_validation_outcomes():
@@ -161,21 +156,10 @@ def test_briefs_do_not_depend_on_validation_outcomes():
     assert briefs(0) == briefs(1)
 
 
-def test_optuna_favours_the_kind_of_edit_that_did_well_and_is_repeatable():
-    history = []
-    for _ in range(16):
-        chosen = by_optuna(history, seed=0)
-        assert chosen == by_optuna(history, seed=0)
-        history.append((chosen, float(chosen["edit"] == "directive")))
-    edits = [chosen["edit"] for chosen, _ in history]
-    assert set(edits) == set(EDITS)
-    assert edits.count("directive") > 16 / len(EDITS)
-
-
 def test_a_collection_shares_runs_and_proposes_only_real_gains():
     world = scenario(2, kind="gain", host=STEADY, skills=12, improvable=4)
-    search = world.search(choose=in_turn)
-    assert search.findings.verdict == "improved"
-    assert {"s0", "s1", "s2", "s3"} >= {entry.skill for entry in search.findings.leaders}
-    assert len(search.findings.leaders) >= 3
-    assert search.meter.runner.counts.launched < 12 * 300 / 2
+    search = world.search()
+    assert search.outcome.verdict == "improved"
+    assert {"s0", "s1", "s2", "s3"} >= {entry.skill for entry in search.outcome.leaders}
+    assert len(search.outcome.leaders) >= 3
+    assert search.runs < 12 * 300 / 2

@@ -1,0 +1,1 @@
+"""Cut descriptions to their limit, and to the budget that they share."""
