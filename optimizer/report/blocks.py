@@ -4,7 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from optimizer.model.collection import Edit
+from optimizer.core.collection import Edit
+
+TRACE = "trace: "
+GAINS_SHOWN = 3
+"""Losses get a view's whole room. Of gains, a few examples tell as much."""
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,21 @@
 """The sections about skills in each other's company."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from optimizer.model.result import HostResult, Rate, Result
+from optimizer.core.evidence import Rate
+from optimizer.core.result import HostResult, QueryRow, Result
 from optimizer.report import phrases
 from optimizer.report.blocks import Block, Item, Section, first, table
+from optimizer.report.tallies import PassCount, edited_skills
 
 _FIGURES = {
     "any_skill": "Runs that load any skill",
-    "entry_first": "Runs that load the entry point first",
-    "specialised": "Runs that reach a specialised skill",
-    "recall": "Recall",
-    "precision": "Precision",
+    "entry_first": "Runs that load the router first",
+    "specialised": "Runs that get past the router",
+    "recall": "Wanted loads that happen",
+    "precision": "Loads that are wanted",
 }
 _OWNERS_NAMED = 3
 
@@ -21,15 +24,17 @@ class Standing(NamedTuple):
     """One skill's queries, over all hosts."""
 
     skill: str | None
-    passed: int
-    answered: int
+    own: PassCount
+    drafted: PassCount
     gained: int
     lost: int
+    """Both count the author's queries."""
     edited: bool
 
     @property
     def share(self) -> float:
-        return self.passed / self.answered if self.answered else 1
+        total = self.own.total + self.drafted.total
+        return (self.own.right + self.drafted.right) / total if total else 1
 
 
 class Taker(NamedTuple):
@@ -46,39 +51,50 @@ class Taker(NamedTuple):
         rest = f" and {len(owners) - len(named)} more" if len(owners) > len(named) else ""
         whose = f"queries meant for {', '.join(named)}{rest}"
         if self.candidate:
-            return f"Blocked {self.candidate}: with it, {self.skill} would load on {whose}"
+            return f"Dropped the text {self.candidate}: with it, {self.skill} would load on {whose}"
         return f"{self.skill} loads on {whose}"
 
 
 def standings(result: Result) -> list[Standing]:
     """The worst first."""
-    answered = Counter(row.skill for row in result.queries if row.passed is not None)
-    passed = Counter(row.skill for row in result.queries if row.passed)
+    own, drafted = _by_skill(result.queries), _by_skill(result.drafted)
     gained = Counter(change.skill for change in result.gained)
     lost = Counter(change.skill for change in result.lost)
-    edited = {edit.skill for edit in result.edits or result.unconfirmed_edits}
+    edited = set(edited_skills(result))
     found = [
-        Standing(name, passed[name], answered[name], gained[name], lost[name], name in edited)
-        for name in dict.fromkeys(row.skill for row in result.queries)
+        Standing(name, own[name], drafted[name], gained[name], lost[name], name in edited)
+        for name in dict.fromkeys(row.skill for row in (*result.queries, *result.drafted))
     ]
     return sorted(found, key=lambda standing: standing.share)
 
 
+def _by_skill(rows: Sequence[QueryRow]) -> dict[str | None, PassCount]:
+    answered = Counter(row.skill for row in rows if row.passed is not None)
+    passed = Counter(row.skill for row in rows if row.passed)
+    return defaultdict(
+        PassCount, {name: PassCount(passed[name], n) for name, n in answered.items()}
+    )
+
+
 def skills(result: Result, limit: int) -> Section:
+    edit = "proposed" if result.edits else "not confirmed"
     rows = [
         (
-            found.skill or "(no skill)",
-            f"{found.passed}/{found.answered}",
+            found.skill or "(none should load)",
+            *(
+                f"{one.right}/{one.total}" if one.total else ""
+                for one in (found.own, found.drafted)
+            ),
             str(found.gained or ""),
             str(found.lost or ""),
-            "edited" if found.edited else "",
+            edit if found.edited else "",
         )
         for found in standings(result)
-        if found.answered
+        if found.own.total or found.drafted.total
     ]
-    passing = "Passing before" if result.gained or result.lost else "Passing"
-    blocks = table(("Skill", passing, "Gained", "Lost", ""), rows, limit)
-    return Section("Skills, the weakest first", blocks if len(result.skills) > 1 else [])
+    blocks = table(("Skill", "Your queries", "Drafted", "Gained", "Lost", "Edit"), rows, limit)
+    title = "Queries that pass" + " before any edit" * bool(edited_skills(result))
+    return Section(f"{title}, the weakest skill first", blocks if len(result.skills) > 1 else [])
 
 
 def fit(result: Result) -> Section:
@@ -124,10 +140,12 @@ def thefts(result: Result, limit: int) -> Section:
 
 def figure_rows(result: Result, host: HostResult) -> list[tuple[str, Rate, Rate | None]]:
     after = host.figures_after if result.edits or result.unconfirmed_edits else None
+    has_router = bool(host.figures_before and host.figures_before.entry_first)
     return [
         (label, before, getattr(after, name, None))
         for name, label in _FIGURES.items()
         if (before := getattr(host.figures_before, name, None)) and before.total
+        if has_router or name != "specialised"
     ]
 
 
@@ -150,5 +168,8 @@ def routing(result: Result) -> Section:
 
 
 def skipped(result: Result, limit: int) -> Section:
-    items = [Item(f"{found.name}: {found.reason}") for found in result.skipped]
-    return Section(f"{phrases.count(len(items), 'skill')} skipped", first(items, limit))
+    names: dict[str, list[str]] = defaultdict(list)
+    for found in result.skipped:
+        names[found.reason].append(found.name)
+    items = [Item(f"{phrases.named(alike)}: {reason}") for reason, alike in names.items()]
+    return Section(f"{phrases.count(len(result.skipped), 'skill')} skipped", first(items, limit))

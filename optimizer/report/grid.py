@@ -5,7 +5,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from optimizer.model.result import CandidateRecord, Outcome, QueryRow, Result, Trace, TracedRun
+from optimizer.core.result import (
+    CandidateRecord,
+    DraftedQueryRow,
+    Outcome,
+    QueryRow,
+    Result,
+    Trace,
+    TracedRun,
+)
 from optimizer.report.collection_sections import Standing, standings
 
 _MOST_CELLS = 6_000
@@ -20,7 +28,7 @@ REPLY_CHARS = 600
 EXCHANGE_CHARS = 1_500
 
 
-class Line(NamedTuple):
+class GridLine(NamedTuple):
     """One query on one host: the original's outcome, then each candidate's, if it was run."""
 
     original: QueryRow
@@ -28,8 +36,8 @@ class Line(NamedTuple):
 
 
 @dataclass
-class Row:
-    lines: list[Line]
+class GridRow:
+    lines: list[GridLine]
     runs: list[TracedRun] = field(default_factory=list)
     """The part of its trace that the page holds."""
 
@@ -38,14 +46,20 @@ class Row:
         return self.lines[0].original
 
     @property
+    def drafted(self) -> bool:
+        return isinstance(self.query, DraftedQueryRow)
+
+    @property
     def failing(self) -> bool:
-        return any(line.original.passed is False for line in self.lines)
+        originals = [line.original for line in self.lines]
+        after = [one.passed_after for one in originals if isinstance(one, DraftedQueryRow)]
+        return False in (*(one.passed for one in originals), *after)
 
     @property
     def notable(self) -> bool:
         """Some text failed on it, or its runs disagreed or gave no answer."""
         outcomes = (found for line in self.lines for found in (line.original, *line.others))
-        return any(found and (not found.passed or found.flaky) for found in outcomes)
+        return self.failing or any(one and (not one.passed or one.flaky) for one in outcomes)
 
 
 @dataclass
@@ -55,7 +69,7 @@ class Panel:
     standing: Standing
     candidates: list[CandidateRecord]
     columns: list[CandidateRecord]
-    rows: list[Row]
+    rows: list[GridRow]
     rows_left_out: int = 0
     candidates_left_out: int = 0
 
@@ -63,7 +77,7 @@ class Panel:
 def panels(result: Result, traces: Mapping[str, Trace]) -> list[Panel]:
     """The weakest skill first. Where not all fits, failures are kept before passes."""
     queries: dict[str | None, list[QueryRow]] = defaultdict(list)
-    for query in result.queries:
+    for query in (*result.queries, *result.drafted):
         queries[query.skill].append(query)
     records: dict[str | None, list[CandidateRecord]] = defaultdict(list)
     for record in result.candidates:
@@ -83,26 +97,28 @@ def _panel(
     candidates = [record for record in records if record.id in kept]
     columns = [record for record in candidates if record.outcomes]
     outcomes = [{(one.query_id, one.host): one for one in record.outcomes} for record in columns]
-    lines: dict[str, list[Line]] = defaultdict(list)
+    lines: dict[str, list[GridLine]] = defaultdict(list)
     for query in queries:
         others = [found.get((query.query_id, query.host)) for found in outcomes]
-        lines[query.query_id].append(Line(query, others))
-    rows = sorted(map(Row, lines.values()), key=_rank)
+        if isinstance(query, DraftedQueryRow):
+            others = []
+        lines[query.query_id].append(GridLine(query, others))
+    rows = sorted(map(GridRow, lines.values()), key=_rank)
     return Panel(standing, candidates, columns, rows, 0, len(records) - len(candidates))
 
 
-def _rank(row: Row) -> int:
+def _rank(row: GridRow) -> int:
     return 0 if row.failing else 1 if row.notable else 2
 
 
-def _keep_rows(found: list[Panel]) -> list[Row]:
+def _keep_rows(found: list[Panel]) -> list[GridRow]:
     """Skills take turns, so that each shows its first failures. Returns the rows in that order."""
     turns = sorted(
         (_rank(row), place, number)
         for number, panel in enumerate(found)
         for place, row in enumerate(panel.rows)
     )
-    kept: list[Row] = []
+    kept: list[GridRow] = []
     taken = [0] * len(found)
     cells = 0
     for _, place, number in turns[:_MOST_ROWS]:
@@ -117,7 +133,7 @@ def _keep_rows(found: list[Panel]) -> list[Row]:
     return kept
 
 
-def _attach_traces(rows: list[Row], traces: Mapping[str, Trace]) -> None:
+def _attach_traces(rows: list[GridRow], traces: Mapping[str, Trace]) -> None:
     room = _TRACE_CHARS
     for row in rows:
         if (trace := traces.get(row.query.trace or "")) is None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from itertools import groupby
 
-from optimizer.model.collection import Edit
+from optimizer.core.collection import Edit
 from optimizer.report import phrases
 from optimizer.report.blocks import Block, Item, Section, Table
 from optimizer.report.text import markdown_cell, markdown_text
@@ -34,7 +34,11 @@ def _block(block: Block) -> str:
         case Edit():
             quotes = [
                 f"> **{label}:** {markdown_text(phrases.excerpt(text))}"
-                for label, text in (("Before", block.before), ("After", block.after))
+                for label, text in (
+                    ("Before", block.before),
+                    ("After", block.after),
+                    ("Dropped", phrases.dropped(block)),
+                )
                 if text
             ]
             return f"{markdown_text(phrases.edit_title(block))}\n\n" + "\n>\n".join(quotes)

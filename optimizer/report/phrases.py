@@ -2,19 +2,22 @@
 
 from collections.abc import Sequence
 
-from optimizer.model.collection import Edit, SlotKind
-from optimizer.model.result import Cause, HostResult, Plan, Rate, Result, Status
-from optimizer.report.text import one_line
+from optimizer.core.collection import Edit, SlotKind
+from optimizer.core.evidence import Rate
+from optimizer.core.plan import Plan, Status
+from optimizer.core.result import Cause, HostResult, Result
+from optimizer.report.text import visible_line
 
 CAUSES: dict[Cause, str] = {
-    "not_listed": "not in the host's listing",
+    "not_listed": "the host does not list the skill",
     "description_hidden": "listed with its description hidden",
     "description_cut": "listed with its description cut",
     "taken_by_other": "taken by another skill",
     "mentioned_not_loaded": "mentioned but not loaded",
     "answered_unaided": "answered without a skill",
+    "out_of_turns": "ran out of turns before it loaded a skill",
     "stopped_at_router": "stopped at the router",
-    "false_trigger": "false trigger",
+    "false_trigger": "loaded when it should not",
 }
 SLOT_KINDS: dict[SlotKind, str] = {
     "description": "description",
@@ -26,10 +29,16 @@ SLOT_KINDS: dict[SlotKind, str] = {
 ENDINGS: dict[Status, tuple[str, str]] = {
     "planned": ("Plan", ""),
     "capped": ("Stopped at a cap", "warn"),
-    "host_failed": ("Host failed", "bad"),
+    "host_failed": ("Failed", "bad"),
     "interrupted": ("Interrupted", "warn"),
 }
-_VERDICT_TONES = {"unchanged": "", "inconclusive": "warn"}
+SPLITS = {
+    "train": "train (to learn from)",
+    "validation": "validation (to choose on)",
+    "test": "test (kept to the end)",
+    "all": "all",
+}
+_MOST_NAMED = 8
 _LONGEST_TEXT = 3_000
 _LONGEST_QUOTE = 160
 
@@ -60,6 +69,16 @@ def interval(found: Rate) -> str:
     return f"{found.low * 100:.0f}-{found.high:.0%}"
 
 
+def points(change: float) -> str:
+    """A change in a share, in percentage points."""
+    return f"{change * 100:+.0f}" if abs(change) >= 0.01 or not change else f"{change * 100:+.1f}"
+
+
+def named(names: Sequence[str]) -> str:
+    rest = len(names) - _MOST_NAMED
+    return ", ".join(names[:_MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")
+
+
 def money(dollars: float) -> str:
     return f"${dollars:.4f}" if 0 < dollars < 0.01 else f"${dollars:,.2f}"
 
@@ -72,19 +91,28 @@ def duration(seconds: float) -> str:
 
 def plan_rows(plan: Plan) -> list[tuple[str, str]]:
     runs = f"at least {plan.min_runs:,}, at most {plan.max_runs:,}"
+    if plan.likely_runs is not None and plan.min_runs < plan.likely_runs < plan.max_runs:
+        runs = f"about {plan.likely_runs:,}, at most {plan.max_runs:,}"
     if plan.stored_runs:
         runs += f" ({plan.stored_runs:,} stored already)"
-    rows = [("Runs", runs)]
-    if plan.max_model_calls:
-        rows.append(("Model calls", f"at most {plan.max_model_calls:,}"))
-    if plan.min_cost is not None and plan.max_cost:
-        cost = f"about {money(plan.min_cost)} to {money(plan.max_cost)}"
-    elif plan.paid and plan.max_cost is None:
-        cost = "unknown: no price is known (give --price, or --run-cost for a command)"
-    else:
-        cost = "nothing"
-    rows.append(("Estimated cost", cost))
-    return rows + [("Who pays", f"{spec}: {route}") for spec, route in plan.routes.items()]
+    calls = f"at most {count(plan.max_model_calls, 'call')} to a model"
+    rows = [("Runs", f"{runs}; {calls}" if plan.max_model_calls else runs)]
+    rows.append(("Estimated cost", plan_cost(plan)))
+    for spec, route in plan.routes.items():
+        who = f"{plan.models[spec]} on {spec}" if plan.models.get(spec, spec) not in spec else spec
+        rows.append(("Who pays", f"{route}, for {who}"))
+    return rows + [("Note", note) for note in plan.notes]
+
+
+def plan_cost(plan: Plan) -> str:
+    if plan.max_cost is None and plan.paid:
+        return "unknown: no price is known (give --price, or --run-cost for a command)"
+    if not plan.max_cost:
+        return "nothing"
+    most = f"at most {money(plan.max_cost)}"
+    if plan.likely_cost is None:
+        return f"at least {money(plan.min_cost or 0)}, {most}"
+    return f"about {money(plan.likely_cost)}, {most}"
 
 
 def excerpt(text: str, limit: int = _LONGEST_TEXT) -> str:
@@ -94,7 +122,7 @@ def excerpt(text: str, limit: int = _LONGEST_TEXT) -> str:
 
 
 def quoted(query: str) -> str:
-    return f'"{one_line(query, _LONGEST_QUOTE)}"'
+    return f'"{visible_line(query, _LONGEST_QUOTE)}"'
 
 
 def short_host(host: str) -> str:
@@ -103,7 +131,7 @@ def short_host(host: str) -> str:
 
 
 def load_order(loaded: Sequence[str]) -> str:
-    return one_line(" > ".join(loaded), _LONGEST_QUOTE) or "nothing"
+    return visible_line(" > ".join(loaded), _LONGEST_QUOTE) or "nothing"
 
 
 def edit_title(edit: Edit) -> str:
@@ -112,29 +140,14 @@ def edit_title(edit: Edit) -> str:
     return f"{edit.skill}: {SLOT_KINDS[edit.kind]} in {edit.file} ({size}{unmeasured})"
 
 
-def label(result: Result) -> tuple[str, str]:
-    """One or two words for how the run ended, and their tone: good, bad, warn or none."""
-    if result.status != "finished":
-        return ENDINGS[result.status]
-    if result.gate_passed is not None:
-        return ("Gate passed", "good") if result.gate_passed else ("Gate failed", "bad")
-    if result.verdict is None:
-        return "Measured", ""
-    return result.verdict.capitalize(), _VERDICT_TONES.get(result.verdict, "good")
-
-
-def proxy_note(result: Result) -> str | None:
-    if result.proxy:
-        return (
-            "The local host is a proxy: it only estimates what an agent would load. "
-            "To measure a real agent, use `--host claude-code` (or codex, gemini, opencode)."
-        )
-    if any(host.proxy for host in result.hosts):
-        return "The figures for local are a proxy; those of each other `--host` are measured."
-    return None
+def dropped(edit: Edit) -> str:
+    """What a cut took out; empty if nothing."""
+    return excerpt("; ".join(edit.dropped), _LONGEST_TEXT // 3)
 
 
 def subject(result: Result) -> str:
+    if result.change:
+        return f"the change since {result.change.baseline}"
     return (
         next(iter(result.skills)) if len(result.skills) == 1 else count(len(result.skills), "skill")
     )
@@ -142,5 +155,5 @@ def subject(result: Result) -> str:
 
 def host_line(host: HostResult) -> str:
     """The host with all that is known of its version and models."""
-    known = [one_line(fact, 60) for fact in (host.version, *host.models[:3]) if fact]
-    return one_line(host.host, 200) + (f" ({', '.join(known)})" if known else "")
+    known = [visible_line(fact, 60) for fact in (host.version, *host.models[:3]) if fact]
+    return visible_line(host.host, 200) + (f" ({', '.join(known)})" if known else "")

@@ -1,14 +1,20 @@
 """The sections of a report on one run, in reading order."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import NamedTuple
 
-from optimizer.model.result import CandidateRecord, Change, QueryRow, Result, Score, Test
-from optimizer.report import collection_sections, phrases
-from optimizer.report.blocks import Block, Item, Section, first, table
-from optimizer.report.text import one_line
+from optimizer.core.collection import Edit
+from optimizer.core.result import Change, QueryRow, Result, Score
+from optimizer.report import collection_sections, drafted, phrases
+from optimizer.report.behavior_checks import behavior_checks
+from optimizer.report.blocks import GAINS_SHOWN, TRACE, Block, Item, Section, first, table
+from optimizer.report.certainty import on_audits
+from optimizer.report.change import change_sections
+from optimizer.report.confirmation import confirmation
+from optimizer.report.rewrites import rewrites
+from optimizer.report.tallies import shown_edits
 
 
 class Room(NamedTuple):
@@ -21,21 +27,28 @@ class Room(NamedTuple):
 
 def all_sections(result: Result, room: Room, *, folder: str = "") -> list[Section]:
     """`folder` goes before the path of each trace."""
+    change = change_sections(result, room.rows, room.items)
+    if result.change and not (result.gate or result.comparisons):
+        return [*change, edits(result, room), spending(result)]
     return [
+        *change,
         edits(result, room),
-        scores(result),
         collection_sections.fit(result),
+        notes(result, room.rows),
         collection_sections.skills(result, room.rows),
+        drafted.situations(result, room.rows),
         changes(result, room.items),
         failures(result, room, folder),
         unsteady(result, room.items),
-        candidates(result, room),
+        drafted.drafted_queries(result, room.items),
+        scores(result),
         confirmation(result, room.items),
+        rewrites(result, room.rows),
+        behavior_checks(result, room.items),
         collection_sections.thefts(result, room.items),
         collection_sections.routing(result),
         comparisons(result, room.items),
         collection_sections.skipped(result, room.items),
-        notes(result, room.rows),
         spending(result),
     ]
 
@@ -45,8 +58,8 @@ def edits_title(result: Result) -> str:
 
 
 def edits(result: Result, room: Room) -> Section:
-    found = result.edits or result.unconfirmed_edits
-    blocks: list[Block] = list(found[: room.edits])
+    found = shown_edits(result)
+    blocks: list[Block] = [*first(cautions(found), room.items), *found[: room.edits]]
     rest = [
         (
             edit.skill,
@@ -63,6 +76,12 @@ def edits(result: Result, room: Room) -> Section:
     return Section(edits_title(result), blocks)
 
 
+def cautions(found: Sequence[Edit]) -> list[Block]:
+    """What the author must do besides applying the edits."""
+    texts = dict.fromkeys(edit.caution for edit in found if edit.caution)
+    return [Item(f"Warning: {text}", mark="x") for text in texts]
+
+
 def has_leader(result: Result) -> bool:
     return bool(result.edits or result.unconfirmed_edits or result.gained or result.lost)
 
@@ -72,7 +91,9 @@ def score_groups(result: Result) -> list[tuple[str, list[tuple[str, Score]]]]:
     groups = [
         (
             phrases.short_host(host.host) if len(result.hosts) > 1 else "",
-            [*host.scores.items(), *([("all", host.overall)] if len(host.scores) != 1 else [])],
+            [*host.scores.items(), ("all", host.overall)]
+            if len(host.scores) > 1 and result.command != "evaluate"
+            else [("all", host.overall)],
         )
         for host in result.hosts
     ]
@@ -88,15 +109,15 @@ def scores(result: Result) -> Section:
     rows = [
         (
             host,
-            split,
+            phrases.SPLITS[split],
             phrases.rate(score.before_rate),
             phrases.rate(score.after_rate) if led else "",
         )
         for host, found in score_groups(result)
         for split, score in found
     ]
-    header = ("Host", "Split", "Before" if led else "Passing", "After")
-    return Section("Queries that pass (95% interval)", table(header, rows, len(rows)))
+    header = ("Host", "Queries", "Before" if led else "Passing", "After")
+    return Section("Your queries that pass (95% interval)", table(header, rows, len(rows)))
 
 
 def changes(result: Result, limit: int) -> Section:
@@ -107,8 +128,8 @@ def changes(result: Result, limit: int) -> Section:
 
     lost = [Item(f"Lost {describe(change, False)}", mark="x") for change in result.lost]
     gained = [Item(f"Gained {describe(change, True)}", mark="+") for change in result.gained]
-    title = f"{phrases.queries(len(gained))} gained, {len(lost):,} lost"
-    return Section(title, first(lost, limit) + first(gained, limit))
+    title = f"Your queries: {len(gained):,} gained, {len(lost):,} lost"
+    return Section(title, first(lost, limit) + first(gained, min(limit, GAINS_SHOWN)))
 
 
 def failures(result: Result, room: Room, folder: str) -> Section:
@@ -129,7 +150,7 @@ def failures(result: Result, room: Room, folder: str) -> Section:
             advised.add(row.advice)
             details.append(row.advice)
         if row.trace:
-            details.append(f"trace: {folder}{row.trace}")
+            details.append(f"{TRACE}{folder}{row.trace}")
         items.append(Item(phrases.quoted(row.query), details, "x"))
     blocks: list[Block] = [*items]
     if len(rows) > room.items:
@@ -137,7 +158,7 @@ def failures(result: Result, room: Room, folder: str) -> Section:
         tally = ", ".join(f"{number:,} {cause}" for cause, number in causes)
         blocks.append(f"... and {len(rows) - room.items:,} more in report.html. In all: {tally}.")
     verb = "still failing" if has_leader(result) else "failing"
-    return Section(f"{phrases.queries(len(rows))} {verb}", blocks)
+    return Section(f"Your queries: {len(rows):,} {verb}", blocks)
 
 
 def explain(row: QueryRow) -> str:
@@ -146,9 +167,9 @@ def explain(row: QueryRow) -> str:
         return f"no answer, {phrases.count(row.errors, 'error')}"
     cause = phrases.CAUSES[row.cause] if row.cause else "passes" if row.passed else "fails"
     if row.rival:
-        rival = f"{row.rival} ({row.relation})" if row.relation else row.rival
-        taken = row.cause == "taken_by_other"
-        cause = f"taken by {rival}" if taken else f"{cause}, rival {rival}"
+        taken, rightly = row.cause == "taken_by_other", row.relation == "delegation"
+        other = f"{cause}; {row.rival} loaded" + ", as it should" * rightly
+        cause = f"taken by {row.rival}" if taken else other
     if not row.passed and not _at_fault(row):
         cause = f"fails because of another skill ({cause})"
     told = row.loaded in ((), (row.skill,), (row.rival,))
@@ -180,7 +201,7 @@ def _one_row_a_query(result: Result) -> list[QueryRow]:
 def unsteady(result: Result, limit: int) -> Section:
     rows = _one_row_a_query(result)
     flaky = [
-        Item(f"Flaky {phrases.quoted(row.query)} ({_place(result, row)}{_loads(row)})")
+        Item(f"Varies {phrases.quoted(row.query)} ({_place(result, row)}{_loads(row)})")
         for row in rows
         if row.flaky
     ]
@@ -192,51 +213,8 @@ def unsteady(result: Result, limit: int) -> Section:
         for row in rows
         if row.passed is None and row.errors
     ]
-    return Section("Flaky or unanswered", first(flaky, limit) + first(unanswered, limit))
-
-
-def candidates(result: Result, room: Room) -> Section:
-    found = result.candidates
-    if len(result.skills) > 1 or len(found) > room.rows:
-        statuses = Counter(record.status for record in found).most_common()
-        tally = ", ".join(f"{number:,} {status}" for status, number in statuses)
-        return Section("Candidates", [f"{len(found):,} tried: {tally}."] if found else [])
-    alike: dict[str, list[str]] = defaultdict(list)
-    for record in found:
-        alike[_progress(record)].append(record.id)
-    return Section("Candidates", [Item(f"{', '.join(ids)} {text}") for text, ids in alike.items()])
-
-
-def _progress(record: CandidateRecord) -> str:
-    rates = (("train", record.train), ("validation", record.validation))
-    figures = [f"{name} {rate.count}/{rate.total}" for name, rate in rates if rate and rate.total]
-    if record.overfits:
-        figures.append("overfits")
-    facts = ", ".join([f"by {phrases.short_host(record.origin)}", *figures])
-    reason = f": {one_line(record.reason, 300)}" if record.reason else ""
-    return f"({facts}) {record.status}{reason}"
-
-
-def confirmation(result: Result, limit: int) -> Section:
-    found = result.confirmation
-    if found is None or not found.tests:
-        return Section("Confirmation", [])
-    tests = [Item(describe_test(test), mark="+" if test.passed else "x") for test in found.tests]
-    blocks = first(tests, limit)
-    attempt = f", over this and {found.attempt - 1} earlier tries" if found.attempt > 1 else ""
-    blocks.append(f"The chance of any false claim is at most {found.error_rate * 100:g}%{attempt}.")
-    return Section("Confirmation on fresh runs", blocks)
-
-
-def describe_test(test: Test) -> str:
-    these = test.claim == "these_queries"
-    claim = "Better on these queries" if these else "Better on unseen queries"
-    unit = f"runs right on {phrases.queries(test.queries)}" if these else "test queries pass"
-    return (
-        f"{claim}{f' for {test.skill}' if test.skill else ''}: "
-        f"{'confirmed' if test.passed else 'not shown'}. {test.before.count}/{test.before.total} "
-        f"before, {test.after.count}/{test.after.total} after ({unit}); p = {test.p_value:.2g}, "
-        f"needs {test.level:.2g} or less"
+    return Section(
+        "Unanswered, or not the same on every run", first(flaky, limit) + first(unanswered, limit)
     )
 
 
@@ -254,12 +232,12 @@ def comparisons(result: Result, limit: int) -> Section:
         for found in result.comparisons
     ]
     lost = [
-        Item(f"Lost against {found.label}: {phrases.quoted(query)}", mark="x")
+        Item(f"Passes {_setting(found.label)}, fails here: {phrases.quoted(query)}", mark="x")
         for found in result.comparisons
         for query in found.lost
     ]
     gained = [
-        Item(f"Gained against {found.label}: {phrases.quoted(query)}", mark="+")
+        Item(f"Fails {_setting(found.label)}, passes here: {phrases.quoted(query)}", mark="+")
         for found in result.comparisons
         for query in found.gained
     ]
@@ -268,12 +246,19 @@ def comparisons(result: Result, limit: int) -> Section:
     return Section("Side by side", blocks)
 
 
+def _setting(label: str) -> str:
+    return label if label.startswith("at ") else "without the catalog"
+
+
 def notes(result: Result, limit: int) -> Section:
-    return Section("Notes", first([Item(note) for note in result.notes], limit))
+    said = set(on_audits(result))  # with how sure the result is
+    return Section("Notes", first([Item(note) for note in result.notes if note not in said], limit))
 
 
 def warnings(result: Result, limit: int) -> Section:
-    return Section("Warnings", first([Item(warning) for warning in result.warnings], limit))
+    beside_edits = {edit.caution for edit in shown_edits(result)}
+    items = [Item(warning) for warning in result.warnings if warning not in beside_edits]
+    return Section("Warnings", first(items, limit))
 
 
 def spending(result: Result) -> Section:
@@ -281,7 +266,7 @@ def spending(result: Result) -> Section:
     parts = [f"{phrases.count(runs.launched, 'run')} launched", f"{runs.reused:,} reused"]
     parts.append(phrases.count(runs.errors, "error"))
     if spend.model_calls:
-        parts.append(phrases.count(spend.model_calls, "rewriter call"))
+        parts.append(phrases.count(spend.model_calls, "model call"))
     parts.append("cost unknown" if spend.cost is None else phrases.money(spend.cost))
     blocks: list[Block] = [f"{', '.join(parts)}, {phrases.duration(spend.seconds)}."]
     if spend.input_tokens:
@@ -295,5 +280,4 @@ def spending(result: Result) -> Section:
 
 
 def _place(result: Result, row: QueryRow | Change) -> str:
-    host = phrases.short_host(row.host) if len(result.hosts) > 1 else None
-    return "".join(f"{part}; " for part in (row.split, host) if part)
+    return f"{phrases.short_host(row.host)}; " if len(result.hosts) > 1 else ""

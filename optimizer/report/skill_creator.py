@@ -4,9 +4,9 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
-from optimizer.model.query import Split
-from optimizer.model.result import Outcome, QueryRow, Result
-from optimizer.report import phrases
+from optimizer.core.query import Split
+from optimizer.core.result import Outcome, QueryRow, Result
+from optimizer.report.certainty import certainty
 
 Json = dict[str, Any]
 
@@ -16,7 +16,7 @@ def skill_creator_json(result: Result) -> str:
     ours = {"status", "headline", "stopped", "proxy", "folder"}
     if result.verdict:
         ours |= {"verdict", "covers"}
-    note = {"proxy_note": phrases.proxy_note(result)} if result.proxy else {}
+    note = {"proxy_note": certainty(result)} if result.proxy else {}
     return json.dumps(theirs | result.model_dump(mode="json", include=ours) | note, indent=2) + "\n"
 
 

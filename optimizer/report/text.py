@@ -4,6 +4,8 @@ import html
 import json
 import re
 
+from optimizer.core.text import one_line
+
 # Controls move a terminal's cursor, bidi marks reorder a line, and tags hide text from a reviewer.
 _INVISIBLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200b\u200e\u200f\u2028-\u202e\u2060-\u2069\ufeff"
@@ -27,15 +29,15 @@ def readable_json(value: object) -> str:
     return _INVISIBLE.sub(lambda found: json.dumps(found[0])[1:-1], text) + "\n"
 
 
-def one_line(text: str, limit: int | None = None) -> str:
+def visible_line(text: str, limit: int | None = None) -> str:
     """`visible` on a single line, cut to `limit` characters."""
-    line = visible(" ".join(text.split()))
+    line = visible(one_line(text))
     return line if limit is None or len(line) <= limit else line[: limit - 3].rstrip() + "..."
 
 
 def markdown_text(text: str) -> str:
     """One line of Markdown that shows `text` and links, mentions and embeds nothing."""
-    return _BLOCK_START.sub(r"\1\\\2", _WORD_OR_CODE.sub(_inert_word, one_line(text)))
+    return _BLOCK_START.sub(r"\1\\\2", _WORD_OR_CODE.sub(_inert_word, visible_line(text)))
 
 
 def markdown_cell(text: str) -> str:
@@ -43,10 +45,15 @@ def markdown_cell(text: str) -> str:
 
 
 def markdown_code(text: str) -> str:
-    line = one_line(text)
+    line = visible_line(text)
     fence = "`" * (1 + max(map(len, re.findall("`+", line)), default=0))
     pad = " " if "`" in line else ""
     return f"{fence}{pad}{line}{pad}{fence}" if line else ""
+
+
+def markdown_command(command: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", command))])
+    return f"{fence}sh\n{visible(command)}\n{fence}"
 
 
 def _inert_word(word: re.Match[str]) -> str:

@@ -11,7 +11,7 @@ _WORD = re.compile(
     r"[\u3040-\u30ff\u3400-\u9fff]\s*|[^\W\u3040-\u30ff\u3400-\u9fff]+\s*|.\s*", re.S
 )
 _MOST_WORDS = 1_200  # matching is quadratic; a description has about 200
-_SHORTEST_ISLAND = 3
+_FEWEST_WORDS, _FEWEST_LETTERS = 3, 5  # that are shown as kept between two changes
 
 
 def word_diff(before: str, after: str) -> list[Piece]:
@@ -25,7 +25,8 @@ def word_diff(before: str, after: str) -> list[Piece]:
     for at_old, at_new, size in matcher.get_matching_blocks():
         at_edge = at_old == at_new == 0 or (at_old + size, at_new + size) == (len(old), len(new))
         # A stray "the" or comma between two changes makes a diff harder to read.
-        if size < _SHORTEST_ISLAND and not at_edge:
+        letters = len("".join(_bare(old[at_old : at_old + size])))
+        if size < _FEWEST_WORDS and letters < _FEWEST_LETTERS and not at_edge:
             continue
         pieces.append(("removed", "".join(old[done_old:at_old])))
         pieces.append(("added", "".join(new[done_new:at_new])))

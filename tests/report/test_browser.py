@@ -1,31 +1,27 @@
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
 
 from optimizer.report.folder import write_folder
-from tests.support.results import HOSTILE, sample_result, sample_traces
+from tests.support.results import HOSTILE, sample_result, sample_traces, with_drafts
 
 
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+@pytest.fixture
+def expect():
+    from playwright.sync_api import expect
+
+    return expect
 
 
 @pytest.fixture
 def report(tmp_path):
     def write(text="", **shape):
-        result = sample_result(text=text, **shape)
+        result = with_drafts(sample_result(text=text, **shape), text)
         write_folder(result, tmp_path, sample_traces(result, text), {})
         return (tmp_path / "report.html").as_uri()
 
     return write
 
 
-def test_a_reader_clicks_through_to_a_trace_and_nothing_loads_or_runs(browser, report):
+def test_a_reader_clicks_through_to_a_trace_and_nothing_loads_or_runs(browser, expect, report):
     address = report(HOSTILE, skills=2, queries=4)
     # Escaping must hold by itself, so the policy that would hide a lapse is switched off.
     page = browser.new_page(bypass_csp=True)
@@ -59,11 +55,11 @@ def test_the_policy_stops_a_script_even_if_one_got_in(browser, report, tmp_path)
     assert page.title().startswith("Improved")
 
 
-def test_the_keyboard_opens_a_query_and_hides_the_passes(browser, report):
+def test_the_keyboard_opens_a_query_and_hides_the_passes(browser, expect, report):
     page = browser.new_page()
     page.goto(report())
     page.locator("#notable").press("Space")
-    expect(page.locator(".query:visible")).to_have_count(4)
+    expect(page.locator(".query:visible")).to_have_count(4 + 2)
     for key in ("Tab", "Tab", "Tab", "Enter", "Tab", "Enter"):  # past the two candidates
         page.keyboard.press(key)
     expect(page.locator(".query pre").first).to_be_visible()

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from optimizer.report import phrases
-from optimizer.report.text import markdown_cell, markdown_text, one_line, visible
+from optimizer.report.text import markdown_cell, markdown_text, visible, visible_line
 from optimizer.report.word_diff import word_diff
 
 GITHUB = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -22,7 +22,7 @@ def assert_only_text(inline, source):
     outside_code = " ".join(token.content for token in inline.children if token.type == "text")
     assert not re.search(r"@\w|#\d|://|:tada:", outside_code)
     shown = "".join(token.content for token in inline.children)
-    assert re.sub("[` ]", "", shown) == re.sub("[` ]", "", one_line(source))
+    assert re.sub("[` ]", "", shown) == re.sub("[` ]", "", visible_line(source))
 
 
 @seeded
@@ -69,6 +69,13 @@ def test_a_word_diff_marks_only_the_changed_words():
         ("removed", "books "),
         ("added", "ledger "),
     ]
+
+
+def test_a_word_diff_does_not_strike_out_a_topic_that_stays():
+    pieces = word_diff(
+        "Use for fees, payroll runs, tax.", "Use for fees, cents, payroll runs, vat."
+    )
+    assert [words for kind, words in pieces if kind == "removed"] == ["tax"]
 
 
 def test_rounding_never_claims_all_or_nothing():
