@@ -2,44 +2,66 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from optimizer.check import listings
+from optimizer.check.advice import overflow_remedy
 from optimizer.check.listings import Kept, View
+from optimizer.check.live import Live, agent_named, ask_agent
+from optimizer.check.overlap import Overlap, closest, overlaps
+from optimizer.check.placement import hook_findings, placement_findings
 from optimizer.check.query_sets import query_findings
 from optimizer.check.routes import map_findings
-from optimizer.check.specification import specification_findings
-from optimizer.config import RunSpec
-from optimizer.errors import InputError
-from optimizer.model.collection import Collection, Skill, Skipped
-from optimizer.model.query import QueryFile
-from optimizer.skills.discover import Scope, find_scope, survey
+from optimizer.check.specification import is_template, specification_findings
+from optimizer.check.waivers import read_waivers
+from optimizer.core.collection import Collection, Skill, Skipped
+from optimizer.core.errors import InputError
+from optimizer.core.query import QueryFile
+from optimizer.core.spec import RunSpec
+from optimizer.skills.discover import Scope, Survey, find_scope, survey
 from optimizer.skills.finding import Finding
-from optimizer.skills.layout import find_files
-from optimizer.skills.selectors import is_instructions_file
+from optimizer.skills.layout import find_files, repository_root
+from optimizer.skills.maps.routers import is_instructions_file
 
 
 @dataclass
 class Checkup:
     views: list[View]
     findings: list[Finding] = field(default_factory=list)
+    waived: int = 0
+    overlaps: list[Overlap] = field(default_factory=list)
     skills: list[tuple[Skill, dict[str, Kept]]] = field(default_factory=list)
     """Each skill, and what each view keeps of it, by the view's label."""
     collections: list[Collection] = field(default_factory=list)
     query_files: list[QueryFile] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
     """Skills of the company that could not be read, and so take no room in the listings."""
+    live: list[Live] = field(default_factory=list)
+    """What the installed agent sent, for each collection."""
 
     def count(self, severity: str) -> int:
         return sum(finding.severity == severity for finding in self.findings)
 
 
-def check(spec: RunSpec, more_paths: Sequence[Path] = ()) -> Checkup:
-    checkup = Checkup(listings.views_for(spec.listing, spec.listing_budget))
+def check(spec: RunSpec, more_paths: Sequence[Path] = (), live: str | None = None) -> Checkup:
+    """`live` names an agent to start. What it sends takes the place of its column."""
+    agent = spec.listing if live is None else agent_named(live)
+    checkup = Checkup(listings.views_for(agent, spec.listing_budget))
     for scope, wanted in _scopes([spec.path, *more_paths]):
-        _check_scope(checkup, spec, scope, wanted)
-    checkup.findings = sorted(set(checkup.findings))
+        _check_scope(checkup, spec, scope, wanted, live)
+    checkup.overlaps = closest(checkup.overlaps)
+    findings = sorted(set(checkup.findings))
+    waivers, top = read_waivers(spec.ignore, findings), _top_folder(spec.path)
+    checkup.findings = [f for f in findings if not any(each.covers(f, top) for each in waivers)]
+    checkup.waived = len(findings) - len(checkup.findings)
     return checkup
+
+
+def _top_folder(path: Path) -> Path:
+    """The outermost folder from which an author would write a path."""
+    path, here = path.absolute(), Path.cwd()
+    return repository_root(path) or (here if path.is_relative_to(here) else path.parent)
 
 
 def _scopes(paths: Sequence[Path]) -> list[tuple[Scope, set[Path] | None]]:
@@ -61,41 +83,65 @@ def _scopes(paths: Sequence[Path]) -> list[tuple[Scope, set[Path] | None]]:
     return found
 
 
-def _check_scope(checkup: Checkup, spec: RunSpec, scope: Scope, wanted: set[Path] | None) -> None:
-    def is_wanted(file: Path) -> bool:
-        return wanted is None or file in wanted
-
-    collection, definitions, left_out = survey(
-        scope, catalogs=spec.catalogs, routers=spec.routers, workspace=spec.workspace
-    )
-    skills = [skill for skill in collection.skills if is_wanted(skill.path)]
+def _check_scope(
+    checkup: Checkup, spec: RunSpec, scope: Scope, wanted: set[Path] | None, live: str | None
+) -> None:
+    found = survey(scope, catalogs=spec.catalogs, routers=spec.routers, workspace=spec.workspace)
+    collection = found.collection
+    skills = _skills_asked_about(collection, wanted, spec.skills)
     if spec.skills:
-        if unknown := set(spec.skills) - {skill.name for skill in skills}:
-            raise InputError(f"{scope.root}: has no skill {min(unknown)!r}. Check the name.")
-        skills = [skill for skill in skills if skill.name in spec.skills]
         wanted = {skill.path for skill in skills}
 
-    findings = [finding for finding in left_out if is_wanted(finding.file)]
+    findings = _file_findings(found, wanted)
     reported = set(map(str, findings))
-    for definition in definitions:
-        if is_wanted(definition.skill.path):
-            findings += [*definition.findings, *specification_findings(definition)]
     findings += _map_findings(collection, skills, wanted)
+    findings += placement_findings(skills, agent_named(live) if live else spec.listing)
+    findings += hook_findings(skills)
     findings += listings.opening_findings(collection, skills)
     kept = {view: listings.kept_by(view, collection, skills) for view in checkup.views}
     for view in checkup.views:
-        findings += listings.overflow_findings(view, kept[view], collection)
+        remedy = partial(overflow_remedy, view, collection, spec)
+        findings += listings.overflow_findings(view, kept[view], collection, remedy)
+    if live and skills:
+        checkup.live.append(sent := ask_agent(live, collection, skills, spec))
+        kept[checkup.views[0]] |= sent.kept
+        findings += sent.findings
     if skills:
         query_files, weaknesses = query_findings(collection, spec, skills)
         checkup.query_files += query_files
         findings += weaknesses
 
     checkup.findings += findings
+    checkup.overlaps += overlaps(collection, {skill.name for skill in skills})
     checkup.collections.append(collection)
     checkup.skipped += [each for each in collection.skipped if each.reason not in reported]
     checkup.skills += [
         (skill, {view.label: kept[view][skill.name] for view in checkup.views}) for skill in skills
     ]
+
+
+def _is_wanted(file: Path, wanted: set[Path] | None) -> bool:
+    return wanted is None or file in wanted
+
+
+def _skills_asked_about(
+    collection: Collection, wanted: set[Path] | None, names: Sequence[str]
+) -> list[Skill]:
+    skills = [skill for skill in collection.skills if _is_wanted(skill.path, wanted)]
+    if unknown := set(names) - {skill.name for skill in skills}:
+        raise InputError(f"{collection.root}: has no skill {min(unknown)!r}. Check the name.")
+    return [skill for skill in skills if not names or skill.name in names]
+
+
+def _file_findings(found: Survey, wanted: set[Path] | None) -> list[Finding]:
+    findings = [finding for finding in found.left_out if _is_wanted(finding.file, wanted)]
+    for definition in found.definitions:
+        if _is_wanted(definition.skill.path, wanted):
+            faults = [*definition.findings, *specification_findings(definition)]
+            if is_template(definition.skill):
+                faults = [fault._replace(severity="warning") for fault in faults]
+            findings += faults
+    return findings
 
 
 def _map_findings(

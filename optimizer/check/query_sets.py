@@ -1,18 +1,21 @@
 """Query sets that cannot be read, or that are too weak to judge a description by."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from optimizer.config import RunSpec
-from optimizer.errors import InputError
-from optimizer.model.collection import Collection, Skill
-from optimizer.model.query import QueryFile
+from optimizer.core.collection import Collection, Skill
+from optimizer.core.errors import InputError
+from optimizer.core.paths import shown
+from optimizer.core.query import QueryFile
+from optimizer.core.spec import RunSpec
 from optimizer.queries.balance import Balance
+from optimizer.queries.formats.documents import CASE_FILES
+from optimizer.queries.formats.place import quoted
 from optimizer.queries.labels import Placed
 from optimizer.queries.names import bare_name, names_skill
-from optimizer.queries.place import quoted, shown
 from optimizer.queries.pool import Pool
 from optimizer.queries.read import gather
 from optimizer.queries.sources import Source, Sources
@@ -34,9 +37,9 @@ def query_findings(
     try:
         sources, _ = gather(collection, Sources(collection), spec.queries, asked)
     except InputError as error:
-        if spec.queries is None or not spec.queries.exists():
+        if not spec.queries or not all(path.exists() for path in spec.queries):
             raise
-        sources = [Source(spec.queries.absolute(), error=error)]
+        sources = [Source(spec.queries[0].absolute(), error=error)]
 
     pool, findings = Pool(), list[Finding]()
     for source in sources:
@@ -48,13 +51,19 @@ def query_findings(
     rows = list(pool.by_id.values())
     findings += _balance_findings(collection, rows, names)
     findings += _naming_findings(rows, {skill.name: skill for skill in skills})
-    return [_tally(source) for source in sources if source.rows], findings
+    return [file for source in sources for file in _tally(source)], findings
 
 
-def _tally(source: Source) -> QueryFile:
-    positive = sum(bool(row.query.expected) for row in source.rows)
-    negative = len(source.rows) - positive
-    return QueryFile(file=str(shown(source.path)), positive=positive, negative=negative)
+def _tally(source: Source) -> Iterator[QueryFile]:
+    """One for each file. A folder of cases counts as one."""
+    labels = defaultdict[Path, list[bool]](list)
+    for row in source.rows:
+        file = row.place.file
+        labels[file.parents[1] if file.name in CASE_FILES else file].append(
+            bool(row.query.expected)
+        )
+    for file, read in labels.items():
+        yield QueryFile(file=str(shown(file)), positive=sum(read), negative=read.count(False))
 
 
 def _source_findings(source: Source) -> Iterator[Finding]:
@@ -72,11 +81,13 @@ def _located(text: str, source: Source, severity: Severity, rule: str) -> Findin
     file, line = source.path, 1
     if (found := _LOCATED.fullmatch(text)) and found[1].isprintable():
         named = Path(found[1]).absolute()
-        if named.suffix and (named == source.path or found[2]):
+        if named.suffix and (found[2] or os.path.isfile(named)):  # noqa: PTH113 (never raises)
             file, line, text = named, int(found[2] or 1), found[3]
     parts = _LAST_SENTENCE.fullmatch(text)
     message, remedy = parts.groups() if parts else (text, "Correct the file, if that is not meant.")
-    return Finding(file, line, severity, rule, message[:1].upper() + message[1:], remedy)
+    if message.partition(" ")[0].isalpha():  # a path keeps its case
+        message = message[0].upper() + message[1:]
+    return Finding(file, line, severity, rule, message, remedy)
 
 
 def _balance_findings(

@@ -1,20 +1,27 @@
-"""The Agent Skills specification's rules, and the agents' rules on where a skill may lie.
+"""The Agent Skills specification's rules.
 
 Keys that the specification does not know are no fault: agents accept them.
 """
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
 
+from optimizer.core.collection import Skill
 from optimizer.skills.definition import Definition
 from optimizer.skills.edit import MAX_DESCRIPTION_CHARS
 from optimizer.skills.finding import Finding, Severity
 from optimizer.skills.layout import repository_root
 
 _NAME = re.compile(r"[^\W_]+(?:-[^\W_]+)*")
+_TEMPLATE_FOLDER = re.compile(r"(?i)[._]*(skill[-_])?templates?")
+_PLACEHOLDER = re.compile(r"\{.+\}|<.+>")
 _LONGEST = {"name": 64, "description": MAX_DESCRIPTION_CHARS, "compatibility": 500}
-_READS_ONE_LEVEL = {".claude": "Claude Code", ".agents": "Gemini CLI", ".gemini": "Gemini CLI"}
+
+
+def is_template(skill: Skill) -> bool:
+    """A file to copy when starting a skill. It is not meant to load as it stands."""
+    in_folder = _TEMPLATE_FOLDER.fullmatch(skill.path.parent.name)
+    return bool(_PLACEHOLDER.search(skill.name) or (in_folder and skill.folder))
 
 
 def specification_findings(definition: Definition) -> Iterator[Finding]:
@@ -35,7 +42,6 @@ def specification_findings(definition: Definition) -> Iterator[Finding]:
         remedy = "Put indented `key: value` lines below it."
         yield Finding(skill.path, field.line, "warning", "metadata", message, remedy)
     yield from _name_findings(definition)
-    yield from _depth_findings(definition)
 
 
 def _name_findings(definition: Definition) -> Iterator[Finding]:
@@ -55,12 +61,3 @@ def _name_findings(definition: Definition) -> Iterator[Finding]:
         is_clone = repository_root(file.parent) == file.parent
         severity: Severity = "warning" if is_clone else "error"
         yield Finding(file, field.line, severity, "name-folder", message, "Rename one of them.")
-
-
-def _depth_findings(definition: Definition) -> Iterator[Finding]:
-    file = definition.skill.path
-    for outer, inner in pairwise(file.parts[:-3]):
-        if inner == "skills" and outer in _READS_ONE_LEVEL and not definition.skill.plugin:
-            message = f"{_READS_ONE_LEVEL[outer]} does not look this deep below {outer}/skills."
-            remedy = f"Move the skill to {outer}/skills/{file.parent.name}."
-            yield Finding(file, 1, "warning", "too-deep", message, remedy)

@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +10,12 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
+from optimizer.check.waivers import RULES
 from optimizer.cli.main import build_app
+from optimizer.core.errors import InputError
+from optimizer.core.spec import RunSpec
+from optimizer.search.char_budget import is_over_budget, total_budget
+from optimizer.skills.discover import read_collection
 from tests.support.skill_files import write, write_skill
 
 HOOKS = Path(__file__).parents[2] / ".pre-commit-hooks.yaml"
@@ -95,13 +101,94 @@ def test_forty_descriptions_of_400_characters_overflow_a_shared_budget():
     for number in range(40):
         write_skill(SKILLS, f"s{number:02}", f"Task {number:02} " + "x" * 392)
     report = check("skills")
-    [overflow] = report["findings"]
+    overflow, on_copilot = report["findings"]
+    assert re.search("15,000 characters.* only the name for 10 of 40", on_copilot["message"])
     assert overflow["rule"] == "listing-overflow"
     assert re.search("8,000 characters.* only the name for 37 of 40", overflow["message"])
+    assert overflow["remedy"].startswith("Shortening cannot mend this")
 
     report = check("skills", "--listing", "codex", "--listing-budget", 2000)
     kept = [skill["listings"]["codex"] for skill in report["skills"]]
     assert all(each["state"] == "cut" and 100 < each["chars"] < 200 for each in kept)
+
+
+@pytest.mark.parametrize("words", ["Counts the stripes of one zebra. ", "数斑马的条纹。" * 2])
+@pytest.mark.parametrize("flags", [(), ("--listing", "codex", "--listing-budget", 500)])
+def test_the_advice_for_an_overflow_is_a_command_whose_budget_ends_it(words, flags):
+    for number in range(6):
+        write_skill(Path("my skills"), f"s{number}", f"Herd {number}. " + words * 15)
+    [overflow] = check("my skills", *flags)["findings"]
+    _, path, *advised = shlex.split(overflow["remedy"].partition(": ")[2])
+    options = {k[2:].replace("-", "_"): v for k, v in zip(advised[::2], advised[1::2], strict=True)}
+    spec, collection = RunSpec(path=path, **options), read_collection(Path(path))
+    assert is_over_budget(collection, spec)
+    for skill in collection.skills:
+        cut = skill.description[: total_budget(collection, spec) // 6 - 5]
+        write_skill(Path(path), skill.name, cut)
+    assert check(path, *flags)["findings"] == []
+
+
+@pytest.mark.parametrize(
+    ("waivers", "left"),
+    [
+        (["cut-at-hash"], []),
+        (["cut-at-hash:skills/vendor/*"], ["a"]),
+        (["cut-at-hash:vendor"], ["a"]),
+        (["cut-at-hash:**/skills/a/SKILL.md"], ["b"]),
+        (["cut-at-hash:./skills/a/", "cut-at-hash:b"], []),
+        (["cut-at-hash:vend", "bom"], ["a", "b"]),
+    ],
+)
+def test_a_waived_rule_is_no_finding(waivers, left):
+    write_skill(SKILLS, "a", "Fix bug #1")
+    write_skill(SKILLS / "vendor", "b", "Mend leak #2")
+    config = write(Path("check.toml"), f"ignore = {json.dumps(waivers)}")
+    for flags in ([f"--ignore={each}" for each in waivers], ["--config", config]):
+        report = check("skills", *flags)
+        assert [Path(each["file"]).parent.name for each in report["findings"]] == left
+        assert report["waived"] == 2 - len(left)
+
+
+def test_every_rule_in_the_manual_can_be_waived_and_a_misspelt_one_is_refused():
+    manual = (HOOKS.parent / "docs/skills.md").read_text("utf-8")
+    cells = re.findall(r"^\| (`.*`) \| (?:error|warning) \|", manual, re.MULTILINE)
+    assert set(re.findall(r"`(.+?)`", " ".join(cells))) == RULES
+    write_skill(SKILLS, "a")
+    with pytest.raises(InputError, match="Did you mean name-folder"):
+        check("skills", "--ignore", "name-foldr")
+
+
+def test_the_descriptions_that_overlap_most_are_named():
+    write_skill(SKILLS, "billing", "Use when the user wants to send invoices and chase payments.")
+    write_skill(SKILLS, "dunning", "Chasing a late payment of an invoice.")
+    write_skill(SKILLS, "pruning", "Use when the user wants to prune fruit trees.")
+    write_skill(SKILLS, "tax-a", "填写企业所得税申报表")
+    write_skill(SKILLS, "tax-b", "检查个人所得税申报")
+    pairs = {tuple(pair["skills"]): pair["words"] for pair in check("skills")["overlaps"]}
+    assert pairs.keys() == {("billing", "dunning"), ("tax-a", "tax-b")}
+    assert pairs["billing", "dunning"] == ["invoices", "chase", "payments"]
+    assert check("skills/pruning")["overlaps"] == []
+
+
+def test_on_github_findings_mark_their_lines_and_text_stays_text(monkeypatch):
+    monkeypatch.setenv("GITHUB_ACTIONS", "true")
+    Path(".git").mkdir()
+    write(
+        SKILLS / "a,b/SKILL.md", '---\nname: "x\\n::error::100% ##[error]"\ndescription: a\n---\n'
+    )
+    monkeypatch.chdir(SKILLS)
+    app = build_app(["check"])
+    stop, *lines = CliRunner().invoke(app, ["check", "."]).stdout.splitlines()
+    resume = lines.index(f"::{stop.removeprefix('::stop-commands::')}::")
+    text, marks = "\n".join(lines[:resume]), lines[resume + 1 :]
+    assert text.index("[name-format]") < text.index("What each listing keeps")
+    assert len(marks) == 2
+    for mark in marks:
+        assert mark.startswith("::error file=skills/a%2Cb/SKILL.md,line=2,title=name-")
+        assert "x%0A::error::100%25" in mark
+    done = CliRunner().invoke(app, ["check", ".", "--json"])
+    assert "##[" not in done.stdout and json.loads(done.stdout)["errors"] == 2
+    assert done.stderr.splitlines() == marks
 
 
 def test_a_catalog_crowds_the_listing_but_is_not_linted():
@@ -202,3 +289,55 @@ def test_a_missing_path_is_bad_usage_not_a_finding():
     done = run_program("nowhere")
     assert (done.returncode, done.stdout) == (2, "")
     assert "nowhere: no such file" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("folder", "name", "errors"),
+    [("template", "my-skill", 0), ("starter", '"{name}"', 0), ("mail-templates", "mail", 1)],
+)
+def test_a_template_for_new_skills_is_no_error(folder, name, errors):
+    write(Path(folder, "SKILL.md"), f"---\nname: {name}\ndescription: Say what it does.\n---\n")
+    assert check(".")["errors"] == errors
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("<!-- Credit -->\n\n---\nname: a\ndescription: Helps.\n---\n", ("late-frontmatter", 1)),
+        (
+            "---\nname: a\ndescription: Helps. Examples:\n"
+            + "\n<example>\nContext: A call\n</example>\n" * 2
+            + "---\n",
+            ("invalid-yaml", 3),
+        ),
+    ],
+)
+def test_the_cause_is_named_and_not_its_effect(text, expected):
+    write(SKILLS / "a/SKILL.md", text)
+    assert found(check(SKILLS)) == [(*expected, "error")]
+
+
+def test_a_map_of_one_family_need_not_lead_to_a_whole_catalog():
+    for number in range(40):
+        write_skill(SKILLS, f"job-{number}", f"Does job {number}.")
+    write_skill(SKILLS, "guide", body="- `job-1`: Start\n- `job-2`: Finish\n")
+    report = check(SKILLS)
+    assert (len(report["maps"][0]["left_out"]), report["findings"]) == (38, [])
+
+
+def test_a_warning_about_one_case_of_a_folder_names_its_file():
+    write_skill(SKILLS, "ledger")
+    case = {"execution": {"prompt": "Go on"}, "graders": [{"type": "tool_used", "tool": "Skill"}]}
+    write(Path("evals/first/case.yaml"), yaml.safe_dump(case))
+    write(Path("evals/later/case.yaml"), yaml.safe_dump(case | {"history": "turns.jsonl"}))
+    [finding] = [each for each in check(".")["findings"] if each["rule"] == "query-file"]
+    assert finding["file"] == "evals/later/case.yaml"
+
+
+def test_each_file_of_a_set_is_counted_under_its_own_name():
+    write_skill(SKILLS, "ledger")
+    for split, label in (("train", True), ("validation", False)):
+        row = {"query": f"a {split} request", "should_trigger": label}
+        write(SKILLS / f"ledger/{split}_queries.json", json.dumps([row]))
+    read = [(Path(each["file"]).name, each["positive"]) for each in check(SKILLS)["query_files"]]
+    assert read == [("train_queries.json", 1), ("validation_queries.json", 0)]
