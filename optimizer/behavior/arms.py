@@ -4,17 +4,18 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from optimizer import files
 from optimizer.behavior.iterations import is_iteration
-from optimizer.behavior.subject import Subject, read_old_version, references
-from optimizer.behavior.workspace import Inputs, as_text, digests
-from optimizer.config import RunSpec
-from optimizer.errors import InputError
-from optimizer.hosts.agent_workspace import workspace_files
+from optimizer.behavior.records import Arm
+from optimizer.behavior.shared_files import shared_files
+from optimizer.behavior.subject import BehaviorSubject, read_old_version, references
+from optimizer.behavior.workspace import InputFiles, as_text, digests
+from optimizer.core import files
+from optimizer.core.base import fingerprint
+from optimizer.core.collection import Collection, Instructions, Skill
+from optimizer.core.errors import InputError
+from optimizer.core.spec import RunSpec
+from optimizer.hosts.agents.workspace import workspace_files
 from optimizer.hosts.staging import NEVER_STAGED, supporting_files
-from optimizer.model.base import fingerprint
-from optimizer.model.behavior import Arm
-from optimizer.model.collection import Collection, Instructions, Skill
 from optimizer.skills.definition import read_source
 
 MAX_INLINE_CHARS = 400_000
@@ -23,7 +24,7 @@ _INSTRUCTION_FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
 
 
 @dataclass(frozen=True)
-class Setup:
+class ArmSetup:
     arm: Arm
     subject: str
     collection: Collection
@@ -31,13 +32,15 @@ class Setup:
     """The skill that the agent has to find, if there is one."""
     preamble: str
     """What comes before each case's prompt."""
-    project: Inputs
+    project: InputFiles
     """The files that every workspace starts with."""
     digest: str
     """A hash of all that the agent can see, apart from the case."""
 
 
-def set_up_arms(spec: RunSpec, subject: Subject, cases_file: Path, scratch: Path) -> list[Setup]:
+def set_up_arms(
+    spec: RunSpec, subject: BehaviorSubject, cases_file: Path, scratch: Path
+) -> list[ArmSetup]:
     """The change, then its baseline. A version from git is written below `scratch`."""
     baseline = "none" if spec.baseline is None else spec.baseline.strip()
     if not baseline:
@@ -47,8 +50,13 @@ def set_up_arms(spec: RunSpec, subject: Subject, cases_file: Path, scratch: Path
         old = read_old_version(subject, baseline, scratch)
         hidden.append(old.path)
         # The old version may lie beside the new one, under another name. It is no sibling.
-        others = tuple(s for s in subject.company.skills if not s.path.samefile(old.path))
-        subject = replace(subject, company=subject.company.model_copy(update={"skills": others}))
+        others = tuple(s for s in subject.installed.skills if not s.path.samefile(old.path))
+        subject = replace(
+            subject, installed=subject.installed.model_copy(update={"skills": others})
+        )
+    if isinstance(old, Skill) and isinstance(subject.file, Skill):
+        old = _sharing(old, subject.file, cases_file)
+    subject = with_shared_files(subject, cases_file)
     project = project_files(spec, subject, hidden)
     return [
         set_up("with_change", subject, subject.file, project, spec.inline),
@@ -56,15 +64,47 @@ def set_up_arms(spec: RunSpec, subject: Subject, cases_file: Path, scratch: Path
     ]
 
 
+def with_shared_files(subject: BehaviorSubject, cases_file: Path) -> BehaviorSubject:
+    """Each of the author's skills with the files that it reads outside its folder."""
+    others = tuple(_sharing(skill, skill, cases_file) for skill in subject.installed.skills)
+    file = subject.file
+    if isinstance(file, Skill):
+        file = _sharing(file, file, cases_file)
+    return BehaviorSubject(file, subject.installed.model_copy(update={"skills": others}))
+
+
+def _sharing(skill: Skill, today: Skill, cases_file: Path) -> Skill:
+    if skill.kind != "skill":
+        return skill
+    shared = shared_files(skill, today, cases_file)
+    return skill.model_copy(update={"shared": tuple(shared.items())})
+
+
+def _beside(version: Skill, others: Iterable[Skill]) -> tuple[Skill, ...]:
+    """All the skills. Where a sibling reads the same shared file, it gets the version's."""
+    own, skills = dict(version.shared), [version]
+    for skill in others:
+        if skill.plugin == version.plugin:
+            shared = tuple((name, own.get(name, file)) for name, file in skill.shared)
+            skills.append(skill.model_copy(update={"shared": shared}))
+        else:
+            skills.append(skill)
+    return tuple(sorted(skills, key=lambda skill: skill.name))
+
+
 def set_up(
-    arm: Arm, subject: Subject, version: Skill | Instructions | None, project: Inputs, inline: bool
-) -> Setup:
+    arm: Arm,
+    subject: BehaviorSubject,
+    version: Skill | Instructions | None,
+    project: InputFiles,
+    inline: bool,
+) -> ArmSetup:
     """An arm with one version of the subject, or with none."""
-    collection, target, preamble = subject.company, None, ""
+    collection, target, preamble = subject.installed, None, ""
     if version and inline:
         preamble = _inlined(version)
     elif isinstance(version, Skill):
-        skills = tuple(sorted((*collection.skills, version), key=lambda skill: skill.name))
+        skills = _beside(version, collection.skills)
         collection, target = collection.model_copy(update={"skills": skills}), version.name
     elif version:
         collection = collection.model_copy(update={"instructions": _with_imports(version)})
@@ -72,14 +112,14 @@ def set_up(
         project = {**project, **references(version)}
 
     contents = [
-        (skill.body, digests(dict(supporting_files(skill))) if skill.kind == "skill" else None)
+        (skill.body, digests(references(skill)) if skill.kind == "skill" else None)
         for skill in (*collection.skills, *collection.catalog)
     ]
     digest = fingerprint(collection.digest, contents, preamble, digests(project))
-    return Setup(arm, subject.name, collection, target, preamble, project, digest)
+    return ArmSetup(arm, subject.name, collection, target, preamble, project, digest)
 
 
-def project_files(spec: RunSpec, subject: Subject, hidden: Iterable[Path]) -> Inputs:
+def project_files(spec: RunSpec, subject: BehaviorSubject, hidden: Iterable[Path]) -> InputFiles:
     """The files of `--workspace`, without answers or what would give one arm the other's text."""
     unwanted = {path.resolve() for path in (*hidden, subject.file.path)}
 
@@ -91,7 +131,7 @@ def project_files(spec: RunSpec, subject: Subject, hidden: Iterable[Path]) -> In
     return {name: file for name, file in workspace_files(spec).items() if is_wanted(name, file)}
 
 
-def refuse_exposure(subject: Subject, cases_file: Path, state: str | Path) -> None:
+def refuse_exposure(subject: BehaviorSubject, cases_file: Path, state: str | Path) -> None:
     """A skill's files are installed with it, and must hold neither assertions nor outputs."""
     skill = subject.file
     if not isinstance(skill, Skill) or skill.kind != "skill":

@@ -1,15 +1,17 @@
 """Read one assertion as its author wrote it."""
 
 import shlex
+from collections.abc import Iterable
+from difflib import get_close_matches
 from pathlib import PureWindowsPath
 from typing import Annotated, Any, Literal, cast
 
 import regex
 from pydantic import BeforeValidator, ConfigDict, Field, ValidationError
 
-from optimizer.errors import InputError
-from optimizer.model.base import Frozen
-from optimizer.model.behavior import Assertion, AssertionType
+from optimizer.behavior.records import Assertion, AssertionType
+from optimizer.core.base import Frozen
+from optimizer.core.errors import InputError
 
 _CLAIMS = {
     "contains": "contains",
@@ -24,12 +26,16 @@ _CLAIMS = {
     "not_skill_used": "did not load the skill",
 }
 _TYPES = (*_CLAIMS, "valid_json", "row_count", "command", "sentence")
-_TEXT_KEYS = ("text", "assertion", "description", "name")
+_TEXT_KEYS = ("text", "assertion", "check", "criterion", "expectation", "description", "name")
 _IGNORED_KEYS = ("id", "comment", "notes")
 _MAX_PATTERN_SIZE = 100_000
 _PATTERN_PIECE = regex.compile(
     r"(?s)\\.|\[\^?\]?(?:\\.|[^]\\])*+\]|\{([0-9]{1,12})(?:,[0-9]*)?\}|."
 )
+
+
+class UnusableCaseError(InputError):
+    """A case is of a shape that we do not know, or lacks a file. The others can still be run."""
 
 
 def _listed(value: object) -> object:
@@ -80,22 +86,40 @@ def read_assertion(row: object, where: str) -> Assertion:
     if isinstance(row, str):
         return Assertion(text=row.strip(), type="sentence")
     if not isinstance(row, dict):
-        raise InputError(
+        raise UnusableCaseError(
             f'{where}: write a sentence, or an object such as {{"type": "contains", "value": "x"}}.'
         )
     fields = plain_keys(row, where)
+    if "type" not in fields and plain_name(str(fields.get("check"))) in _TYPES:
+        fields["type"] = fields.pop("check")
     text = next((str(fields[key]).strip() for key in _TEXT_KEYS if fields.get(key)), "")
-    written = _validate(fields, where)
-    name = plain_name(written.type)
+    name = _type_of(fields, text, where)
+    if name == "sentence":  # whatever else its author files it under, such as a weight
+        fields = {key: fields[key] for key in fields if _is_near(key, _Written.model_fields)}
+    assertion = _built(_validate(fields, where), name, text, where)
+    return assertion.model_copy(update={"text": assertion.text or _claim(assertion, name)})
 
+
+def _type_of(fields: dict[str, Any], text: str, where: str) -> str:
+    given = str(fields.get("type", ""))
+    name = plain_name(given)
+    if name in _TYPES:
+        return name
     # Authors label their sentences with types of their own, such as "qualitative".
-    if text and name not in _TYPES and not written.value:
-        name = "sentence"
-    if name not in _TYPES:
-        cause = f"the type {written.type!r} is not known" if name else 'it has no "type"'
-        raise InputError(f"{where}: {cause}. Use one of {', '.join(_TYPES)}.")
-    kind = cast(AssertionType, name.removeprefix("not_"))
+    if text and not fields.get("value"):
+        return "sentence"
+    cause = f"the type {given!r} is not known" if name else 'it has no "type"'
+    is_slip = _is_near(name, _TYPES) or ("type" not in fields and "value" in fields)
+    error = InputError if is_slip else UnusableCaseError
+    raise error(f"{where}: {cause}. Use one of {', '.join(_TYPES)}.")
 
+
+def _is_near(word: str, known: Iterable[str]) -> bool:
+    return bool(get_close_matches(word, list(known), cutoff=0.8))
+
+
+def _built(written: _Written, name: str, text: str, where: str) -> Assertion:
+    kind = cast(AssertionType, name.removeprefix("not_"))
     values, file = tuple(written.value), written.file
     if kind in ("file_exists", "valid_json") and file:
         values, file = (*values, file), None
@@ -111,18 +135,11 @@ def read_assertion(row: object, where: str) -> Assertion:
         rows, values = _row_bounds(written, where), ()
     elif written.min is not None or written.max is not None:
         raise InputError(f'{where}: only row_count takes "min" and "max". Remove them.')
-    elif kind in ("file_exists", "valid_json"):
-        values = tuple(inner_path(value, where) for value in values)
-    elif kind == "command":
-        values = _arguments(values, where)
-    elif kind == "regex":
-        for pattern in values:
-            _check_pattern(pattern, where)
 
-    assertion = Assertion(
+    return Assertion(
         text=text,
         type=kind,
-        values=values,
+        values=_checked_values(kind, values, where),
         negated=name.startswith("not_"),
         file=file and inner_path(file, where),
         ignore_case=written.ignore_case,
@@ -130,7 +147,17 @@ def read_assertion(row: object, where: str) -> Assertion:
         max_rows=rows[1],
         signal=written.signal,
     )
-    return assertion.model_copy(update={"text": text or _claim(assertion, name)})
+
+
+def _checked_values(kind: AssertionType, values: tuple[str, ...], where: str) -> tuple[str, ...]:
+    if kind in ("file_exists", "valid_json"):
+        return tuple(inner_path(value, where) for value in values)
+    if kind == "command":
+        return _arguments(values, where)
+    if kind == "regex":
+        for pattern in values:
+            _check_pattern(pattern, where)
+    return values
 
 
 def _validate(fields: dict[str, Any], where: str) -> _Written:

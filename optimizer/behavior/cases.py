@@ -6,12 +6,12 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from optimizer import files
-from optimizer.behavior.assertions import inner_path, plain_keys, read_assertion
+from optimizer.behavior.assertions import UnusableCaseError, inner_path, plain_keys, read_assertion
+from optimizer.behavior.records import Assertion, Case
 from optimizer.behavior.workspace import files_under, on_disk
-from optimizer.errors import InputError
-from optimizer.limits import MAX_ASSERTIONS, MAX_CASES, MAX_QUERY_CHARS
-from optimizer.model.behavior import Assertion, Case
+from optimizer.core import files
+from optimizer.core.errors import InputError
+from optimizer.core.limits import MAX_ASSERTIONS, MAX_CASES, MAX_QUERY_CHARS
 
 SHAPE = '{"evals": [{"id": 1, "prompt": "...", "assertions": ["..."]}]}'
 
@@ -27,6 +27,8 @@ class CaseFile(NamedTuple):
     path: Path
     cases: tuple[Case, ...]
     warnings: tuple[str, ...]
+    left_out: tuple[str, ...]
+    """For each case that cannot be run, why."""
 
     @property
     def sentences(self) -> int:
@@ -45,31 +47,41 @@ def read_cases(path: Path, root: Path) -> CaseFile:
 
     cases: dict[str, Case] = {}
     unread: set[str] = set()
+    left_out: list[str] = []
     for position, row in enumerate(rows, 1):
         where = f"{path}: case {position}"
         if not isinstance(row, dict):
-            raise InputError(f"{where} is not an object. Write the file as {SHAPE}.")
+            left_out.append(f"{where} is not an object. Write the file as {SHAPE}.")
+            continue
         fields = plain_keys(row, where)
         unread |= fields.keys() - _KEYS
-        case = _read_case(fields, position, path, root)
+        try:
+            case = _read_case(fields, position, path, root)
+        except UnusableCaseError as problem:
+            left_out.append(str(problem))
+            continue
         # Folder names that differ only in case are one folder on Windows and macOS.
         if cases.setdefault(case.id.casefold(), case) is not case:
             raise InputError(f"{where}: an earlier case has the id {case.id!r}. Give each its own.")
 
+    if not cases:
+        raise InputError(left_out[0])
     warnings = []
+    if left_out:
+        warnings.append(f"Left out {len(left_out)} of {len(rows)} cases. {left_out[0]}")
     if unread:
         warnings.append(
             f"{path}: not read: {', '.join(sorted(unread))}. A case has id, name, prompt, "
             "expected_output, files, and assertions or expectations."
         )
-    return CaseFile(path, tuple(cases.values()), tuple(warnings))
+    return CaseFile(path, tuple(cases.values()), tuple(warnings), tuple(left_out))
 
 
 def _read_case(fields: dict[str, Any], position: int, path: Path, root: Path) -> Case:
     where = f"{path}: case {position}"
     prompt = fields.get("prompt")
     if not isinstance(prompt, str) or not prompt.strip():
-        raise InputError(f'{where} has no "prompt". Add the text that a user would type.')
+        raise UnusableCaseError(f'{where} has no "prompt". Add the text that a user would type.')
     if len(prompt) > MAX_QUERY_CHARS:
         raise InputError(
             f"{where}: the prompt is past the limit of {MAX_QUERY_CHARS:,} characters. "
@@ -136,12 +148,14 @@ def _read_assertions(fields: dict[str, Any], where: str) -> tuple[Assertion, ...
 def _read_input(entry: object, prompt: str, path: Path, root: Path, where: str) -> dict[str, Path]:
     """An input file, or each file of an input folder, by its place in the workspace."""
     if not isinstance(entry, str):
-        raise InputError(f'{where}: "files" must list paths, such as "evals/files/sales.csv".')
+        raise UnusableCaseError(
+            f'{where}: "files" must list paths, such as "evals/files/sales.csv".'
+        )
     written = inner_path(entry, where)
     homes = (root, path.parent, path.parent / "files", path.parent.parent)
     home = next((home for home in homes if os.path.exists(home / on_disk(written))), None)  # noqa: PTH110
     if home is None:
-        raise InputError(
+        raise UnusableCaseError(
             f"{where}: the input {entry!r} is in neither {root} nor {path.parent}. "
             "Add the file, or correct the path."
         )

@@ -3,12 +3,13 @@
 import os
 from pathlib import Path
 
-from optimizer.behavior.scripted import Work, graded
+from optimizer.behavior.records import Assertion, Case, Grade
+from optimizer.behavior.scripted import RunOutput, graded
 from optimizer.behavior.workspace import digests, files_under, new_workspace, on_disk
-from optimizer.errors import InputError
-from optimizer.model.base import fingerprint
-from optimizer.model.behavior import Assertion, Case, Grade
-from optimizer.providers.process import find_program, run_process
+from optimizer.core.base import fingerprint
+from optimizer.core.errors import InputError
+from optimizer.core.redact import mask_output
+from optimizer.hosts.process import find_program, run_process
 
 CHECK_SECONDS = 60.0
 _EVIDENCE_CHARS = 1_000
@@ -46,9 +47,9 @@ class CheckCommand:
         files = {name: path for name, path in sources.items() if os.path.isfile(path)}  # noqa: PTH113
         self.version = fingerprint(assertion.values, digests(files))
 
-    async def grade(self, work: Work) -> Grade:
+    async def grade(self, output: RunOutput) -> Grade:
         """It runs in a copy of the finished workspace, with the reply on stdin."""
-        with new_workspace(work.inputs, work.outputs) as workspace:
+        with new_workspace(output.inputs, output.outputs) as workspace:
             program, *arguments = self._argv
             if "/" in program:
                 program = str(workspace / program)
@@ -57,7 +58,7 @@ class CheckCommand:
             try:
                 done = await run_process(
                     [program, *arguments],
-                    stdin=work.outputs.reply,
+                    stdin=output.outputs.reply,
                     cwd=workspace,
                     env=None,
                     timeout=CHECK_SECONDS,
@@ -68,9 +69,10 @@ class CheckCommand:
             return graded(self._assertion, None, f"it took over {CHECK_SECONDS:g} s")
         if done.returncode < 0 or done.overflowed:
             return graded(self._assertion, None, "it was killed, or printed without end")
-        if done.returncode and work.outputs.omitted:
-            missing = work.outputs.omitted[0]
+        if done.returncode and output.outputs.omitted:
+            missing = output.outputs.omitted[0]
             return graded(self._assertion, None, f"it failed without {missing}, which was not kept")
-        printed = f"{done.stdout.strip()}\n{done.stderr.strip()}".strip()[-_EVIDENCE_CHARS:]
+        printed = f"{done.stdout.strip()}\n{done.stderr.strip()}".strip()
+        printed = mask_output(printed, sent=output.outputs.reply)[-_EVIDENCE_CHARS:]
         evidence = f"exit {done.returncode}: {printed}" if printed else f"exit {done.returncode}"
         return graded(self._assertion, done.returncode == 0, evidence)

@@ -1,20 +1,14 @@
 """Whether one set of runs does better than another, with an interval."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from math import sqrt
-from statistics import NormalDist, fmean, variance
-from typing import Literal
+from collections.abc import Callable, Hashable, Iterable, Sequence
 
-from optimizer.model.behavior import CaseRun, Difference, Signal
-
-Scores = Mapping[Hashable, Sequence[float]]
-"""For each case and host, its runs' pass rates."""
-
-_Z = NormalDist().inv_cdf(0.975)
+from optimizer.behavior.records import CaseRun, Grade, Signal
+from optimizer.core.evidence import Difference
+from optimizer.measure.means import Strata, compare_means
 
 
-def by_case(runs: Iterable[CaseRun], measure: Callable[[CaseRun], float | None]) -> Scores:
+def by_case(runs: Iterable[CaseRun], measure: Callable[[CaseRun], float | None]) -> Strata:
     """What is known of one measure, for each case and host."""
     scores: dict[Hashable, list[float]] = defaultdict(list)
     for run in runs:
@@ -37,44 +31,29 @@ def compare_runs(
         grades = tuple(g for g in run.grades if (run.case, run.host, g.text) in shared)
         return run.model_copy(update={"grades": grades}).pass_rate(*signals)
 
-    return compare_scores(by_case(before, score), by_case(after, score))
+    return compare_means(by_case(before, score), by_case(after, score))
 
 
-def compare_scores(before: Scores, after: Scores) -> Difference | None:
-    """Agresti and Caffo's interval, stratified by case. None if the sides share no case.
+def at_worst(runs: Iterable[CaseRun]) -> list[CaseRun]:
+    """The runs as if each error had gone against the change: a fail with it, a pass without."""
 
-    The unit is the run, since the assertions on one run rise and fall together.
-    """
-    shared = [key for key in before if key in after]
-    if not shared:
-        return None
-    old, old_centre, old_variance = _estimate([before[key] for key in shared])
-    new, new_centre, new_variance = _estimate([after[key] for key in shared])
-    margin = _Z * sqrt(old_variance + new_variance)
-    low = max(-1.0, min(new - old, new_centre - old_centre - margin))
-    high = min(1.0, max(new - old, new_centre - old_centre + margin))
+    def decided(run: CaseRun, grade: Grade) -> Grade:
+        if grade.outcome != "error":
+            return grade
+        outcome = "fail" if run.arm == "with_change" else "pass"
+        return grade.model_copy(update={"outcome": outcome})
 
-    verdict: Literal["improved", "worse", "unchanged", "inconclusive"] = "inconclusive"
-    if abs(new - old) < 1e-9:
-        verdict = "unchanged"
-    elif low > 0:
-        verdict = "improved"
-    elif high < 0:
-        verdict = "worse"
-    return Difference(before=old, after=new, low=low, high=high, verdict=verdict)
+    return [
+        run.model_copy(update={"error": None, "grades": [decided(run, g) for g in run.grades]})
+        for run in runs
+    ]
 
 
-def _estimate(cases: list[Sequence[float]]) -> tuple[float, float, float]:
-    """The mean of the cases' means; then that mean and its variance with two runs added.
-
-    One added run passes and one fails, which keeps a few identical runs from looking certain.
-    """
-    scores = [score for case in cases for score in case]
-    mean = fmean(fmean(case) for case in cases)
-    # One run shows nothing of its case's spread, so the spread of all runs stands in.
-    overall = variance(scores) if len(scores) > 1 else 0.25
-    of_mean = sum((variance(case) if len(case) > 1 else overall) / len(case) for case in cases)
-    size = len(scores) + 2
-    centre = (mean * len(scores) + 1) / size
-    real = of_mean * (len(scores) / size / len(cases)) ** 2
-    return mean, centre, real + (centre**2 + (1 - centre) ** 2) / size**2
+def never_graded(runs: Sequence[CaseRun]) -> tuple[CaseRun, Grade] | None:
+    """An assertion that has nothing but errors in one arm on one host."""
+    grades = [((r.case, r.arm, r.host, g.text), r, g) for r in runs for g in r.grades]
+    decided = {key for key, _, grade in grades if grade.passed is not None}
+    for key, run, grade in grades:
+        if grade.outcome == "error" and key not in decided:
+            return run, grade
+    return None

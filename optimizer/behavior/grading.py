@@ -7,17 +7,26 @@ from collections.abc import Mapping
 
 from optimizer.behavior.cases import CaseFile
 from optimizer.behavior.check_command import CheckCommand
-from optimizer.behavior.runs import Job
-from optimizer.behavior.scripted import Work, grade_scripted, graded, same_name
-from optimizer.behavior.sentences import MAX_SHOWN_CHARS, grading_prompt, read_grading
+from optimizer.behavior.limits import set_aside
+from optimizer.behavior.records import Assertion, CaseRun, Grade, OutputFile
+from optimizer.behavior.runs import PlannedRun
+from optimizer.behavior.scripted import RunOutput, grade_scripted, graded, same_name
+from optimizer.behavior.sentences import (
+    MAX_SHOWN_CHARS,
+    Material,
+    grade_sentence,
+    grading_prompt,
+    material_for,
+)
 from optimizer.behavior.workspace import as_text
-from optimizer.errors import CapReachedError, HostError
+from optimizer.core.base import fingerprint
+from optimizer.core.errors import CapReachedError, HostError
+from optimizer.core.observation import Estimate
+from optimizer.core.redact import redact
+from optimizer.hosts.text_model import TextModel
 from optimizer.measure.runner import Runner
+from optimizer.measure.scores import MOST_UNANSWERED
 from optimizer.measure.together import together
-from optimizer.model.base import fingerprint
-from optimizer.model.behavior import Assertion, CaseRun, Grade, OutputFile
-from optimizer.providers.base import TextModel
-from optimizer.redact import redact
 
 NO_GRADER = (
     "A sentence needs a model to grade it. Name one with --grader, such as --grader claude-code; "
@@ -25,7 +34,7 @@ NO_GRADER = (
 )
 GRADER_TRIES = 2
 _PREVIEW_CHARS = 4_000
-_ASK_AGAIN = "\nYour last answer could not be used: {problem}. Answer again.\n"
+_USUAL_PROMPT = "word " * 2_000
 
 
 class Grading:
@@ -37,115 +46,157 @@ class Grading:
             for assertion in case.assertions
             if assertion.type == "command"
         }
-        self._grades: dict[tuple[Job, Assertion], Grade] = {}
+        self._grades: dict[tuple[PlannedRun, Assertion], Grade] = {}
         self._scripted: dict[object, Grade] = {}
         self._locks: dict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._processors = asyncio.Semaphore(os.cpu_count() or 1)
         self._stop: CapReachedError | HostError | None = None
 
-    async def grade(self, works: Mapping[Job, Work]) -> None:
+    async def grade(self, outputs: Mapping[PlannedRun, RunOutput]) -> None:
         """Grade all that can be graded; then raise the cap or failure that got in the way."""
         await together(
-            self._grade(job, work, assertion)
-            for job, work in works.items()
-            for assertion in job.case.assertions
-            if work.observation.error is None
+            self._grade(planned, output, assertion)
+            for planned, output in outputs.items()
+            for assertion in planned.case.assertions
+            if output.observation.error is None
         )
         if self._stop:
             raise self._stop
 
-    def most_model_calls(self, job: Job, work: Work | None) -> int:
-        """For a run's sentences that have no stored grade. `work` is None before the run."""
-        if self._grader is None:
-            return 0
-        prompts = [
-            grading_prompt(job.case, assertion, work) if work else ""
-            for assertion in job.case.assertions
-            if assertion.type == "sentence"
-        ]
-        new = (p is not None and not self._stored(self._sentence_key(p)) for p in prompts)
-        return sum(new) * GRADER_TRIES
+    def estimate(self) -> Estimate | None:
+        """The cost of one grading, before its output is known."""
+        return self._grader.estimate(_USUAL_PROMPT) if self._grader else None
 
-    def case_run(self, job: Job, work: Work) -> CaseRun:
-        observation, target = work.observation, job.setup.target
+    def new_gradings(self, planned: PlannedRun, output: RunOutput | None) -> int:
+        """A run's sentences that have no stored grade. `output` is None before the run."""
+        sentences = [each for each in planned.case.assertions if each.type == "sentence"]
+        if output is None:
+            return len(sentences)
+        materials = (material_for(planned.case, each, output) for each in sentences)
+        return sum(not self._stored(self._sentence_key(m)) for m in materials if m)
+
+    def require_gradings(self, outputs: Mapping[PlannedRun, RunOutput]) -> None:
+        """Stop where the grader failed too often for a score to mean anything."""
+        grades = [
+            grade
+            for (planned, assertion), grade in self._grades.items()
+            if assertion.type == "sentence" and planned in outputs
+        ]
+        errors = [grade for grade in grades if grade.outcome == "error"]
+        if len(errors) > len(grades) * MOST_UNANSWERED:
+            raise HostError(
+                f"The grader failed on {len(errors)} of {len(grades)} sentences, too many to "
+                f"judge. One error: {errors[0].evidence}. Run this again, or name another --grader."
+            )
+
+    def case_run(self, planned: PlannedRun, output: RunOutput) -> CaseRun:
+        observation, target = output.observation, planned.setup.target
         answered = observation.error is None
         tokens = observation.usage.input_tokens, observation.usage.output_tokens
+        grades = tuple(self._final(planned, output, each) for each in planned.case.assertions)
+        void = set_aside(grades, observation.limits)
         return CaseRun(
-            case=job.case.id,
-            arm=job.setup.arm,
-            host=job.host.info.label,
-            number=job.repeat + 1,
+            case=planned.case.id,
+            arm=planned.setup.arm,
+            host=planned.host.info.label,
+            model=observation.model,
+            number=planned.repeat + 1,
             error=observation.error,
+            limits=observation.limits,
+            set_aside=void is not None,
             triggered=target in observation.loaded if target and answered else None,
             loaded=observation.loaded,
             tools=observation.tools,
             reply=observation.reply,
-            files=tuple(_described(name, data) for name, data in work.outputs.written.items()),
+            files=tuple(_described(name, data) for name, data in output.outputs.written.items()),
             total_tokens=None if None in tokens else sum(filter(None, tokens)),
             duration_ms=None if observation.seconds is None else round(observation.seconds * 1000),
-            grades=tuple(self._final(job, work, assertion) for assertion in job.case.assertions),
+            grades=void or grades,
         )
 
-    def _final(self, job: Job, work: Work, assertion: Assertion) -> Grade:
-        if error := work.observation.error:
+    def _final(self, planned: PlannedRun, output: RunOutput, assertion: Assertion) -> Grade:
+        if error := output.observation.error:
             grade = graded(assertion, None, f"the run failed ({error.kind}): {error.message}")
         elif assertion.type in ("sentence", "command"):
-            grade = self._grades.get((job, assertion)) or _ungraded(assertion, "stopped first")
+            grade = self._grades.get((planned, assertion)) or _ungraded(assertion, "stopped first")
         else:
-            grade = self._grade_scripted(job, work, assertion)
-        subject = job.setup.subject
+            grade = self._grade_scripted(planned, output, assertion)
+        subject = planned.setup.subject
         if assertion.type == "skill_used" and any(same_name(v, subject) for v in assertion.values):
             # Its own loading must not count as better work: the baseline may have nothing to load.
-            if job.setup.preamble:
+            if planned.setup.preamble:
                 grade = _ungraded(assertion, "with --inline there is nothing to load")
             return grade.model_copy(update={"signal": "trigger"})
         return grade
 
-    def _grade_scripted(self, job: Job, work: Work, assertion: Assertion) -> Grade:
+    def _grade_scripted(
+        self, planned: PlannedRun, output: RunOutput, assertion: Assertion
+    ) -> Grade:
         # Repeats often give the same output, and a slow pattern should cost its time only once.
-        observation = work.observation
-        key = assertion, job.scene, observation.outputs, observation.tools, observation.loaded
+        observation = output.observation
+        key = assertion, planned.variant, observation.outputs, observation.tools, observation.loaded
         if key not in self._scripted:
-            self._scripted[key] = grade_scripted(assertion, work)
+            self._scripted[key] = grade_scripted(assertion, output)
         return self._scripted[key]
 
-    async def _grade(self, job: Job, work: Work, assertion: Assertion) -> None:
+    async def _grade(self, planned: PlannedRun, output: RunOutput, assertion: Assertion) -> None:
         if assertion.type == "sentence":
-            self._grades[job, assertion] = await self._grade_sentence(job, work, assertion)
+            self._grades[planned, assertion] = await self._grade_sentence(
+                planned, output, assertion
+            )
         elif assertion.type == "command":
-            self._grades[job, assertion] = await self._grade_command(job, work, assertion)
+            self._grades[planned, assertion] = await self._grade_command(planned, output, assertion)
         else:
             async with self._locks["scripted"]:  # in a thread, so that Ctrl-C is heard
-                await asyncio.to_thread(self._grade_scripted, job, work, assertion)
+                await asyncio.to_thread(self._grade_scripted, planned, output, assertion)
 
-    async def _grade_command(self, job: Job, work: Work, assertion: Assertion) -> Grade:
-        command = self._commands[job.case.id, assertion]
-        seen = self._runner.key(job.host.info), job.input_digests, work.observation.outputs
+    async def _grade_command(
+        self, planned: PlannedRun, output: RunOutput, assertion: Assertion
+    ) -> Grade:
+        command = self._commands[planned.case.id, assertion]
+        seen = (
+            self._runner.key(planned.host.info),
+            planned.input_digests,
+            output.observation.outputs,
+        )
         key = fingerprint("check", command.version, seen)
         async with self._locks[key], self._processors:
             stored = self._stored(key)
-            return self._keep(key, assertion, stored or await command.grade(work))
+            return self._keep(key, assertion, stored or await command.grade(output))
 
-    async def _grade_sentence(self, job: Job, work: Work, assertion: Assertion) -> Grade:
+    async def _grade_sentence(
+        self, planned: PlannedRun, output: RunOutput, assertion: Assertion
+    ) -> Grade:
         if self._grader is None:
             return _ungraded(assertion, NO_GRADER)
-        prompt = grading_prompt(job.case, assertion, work)
-        if prompt is None:
+        material = material_for(planned.case, assertion, output)
+        if material is None:
             too_long = f"the output is over {MAX_SHOWN_CHARS:,} characters; script this assertion"
             return graded(assertion, None, too_long)
-        key = self._sentence_key(prompt)
+        key = self._sentence_key(material)
         async with self._locks[key]:
             try:
-                grade = self._stored(key) or await _ask(self._grader, prompt, assertion, work)
-            except (CapReachedError, HostError) as stop:
-                self._stop = self._stop or stop
-                failed = isinstance(stop, HostError)
-                return graded(assertion, None, str(stop)) if failed else _ungraded(assertion, stop)
+                grade = self._stored(key) or await self._ask(self._grader, material, assertion)
+            except CapReachedError as cap:
+                self._stop = self._stop or cap
+                return _ungraded(assertion, cap)
+            except HostError as failure:
+                self._stop = self._stop or failure
+                return graded(assertion, None, str(failure))
             return self._keep(key, assertion, grade)
 
-    def _sentence_key(self, prompt: str) -> str:
+    async def _ask(self, grader: TextModel, material: Material, assertion: Assertion) -> Grade:
+        for _ in range(GRADER_TRIES):
+            grade, answered = await grade_sentence(grader, material, assertion)
+            if grade.passed is not None or (grader.info.retries and not answered):
+                break
+            if answered:
+                material = {**material, "last_answer": grade.evidence.partition(":")[0]}
+        return grade
+
+    def _sentence_key(self, material: Material) -> str:
         assert self._grader is not None
-        return fingerprint("grading", self._runner.key(self._grader.info), prompt)
+        return fingerprint("grading", self._runner.key(self._grader.info), grading_prompt(material))
 
     def _stored(self, key: str) -> Grade | None:
         text = self._runner.records.reply(key)
@@ -157,24 +208,10 @@ class Grading:
         return graded(assertion, grade.passed, grade.evidence)
 
 
-async def _ask(grader: TextModel, prompt: str, assertion: Assertion, work: Work) -> Grade:
-    reminder = ""
-    for _ in range(GRADER_TRIES):
-        answer = await grader.complete(prompt + reminder)
-        if answer.error:
-            grade = graded(assertion, None, f"the grader failed: {answer.error.message}")
-            if grader.info.retries:
-                break
-            continue
-        grade = read_grading(answer.text, assertion, work)
-        if grade.passed is not None:
-            break
-        reminder = _ASK_AGAIN.format(problem=grade.evidence.partition(":")[0])
-    return grade
-
-
 def _ungraded(assertion: Assertion, why: object) -> Grade:
-    return graded(assertion, None, str(why)).model_copy(update={"outcome": "ungraded"})
+    return Grade(
+        text=assertion.text, signal=assertion.signal, outcome="ungraded", evidence=str(why)
+    )
 
 
 def _described(name: str, data: bytes) -> OutputFile:

@@ -11,10 +11,10 @@ from pathlib import PurePosixPath
 
 import regex
 
-from optimizer.behavior.workspace import Inputs, Outputs, as_text
-from optimizer.model.behavior import Assertion, Grade
-from optimizer.model.observation import Observation
-from optimizer.redact import redact
+from optimizer.behavior.records import Assertion, Grade
+from optimizer.behavior.workspace import InputFiles, Outputs, as_text
+from optimizer.core.observation import Observation
+from optimizer.core.redact import redact
 
 REGEX_SECONDS = 1.0
 _CONTEXT_CHARS = 60
@@ -26,11 +26,11 @@ class _UndecidedError(Exception):
 
 
 @dataclass(frozen=True)
-class Work:
+class RunOutput:
     """All that an answered run produced."""
 
     observation: Observation
-    inputs: Inputs
+    inputs: InputFiles
     outputs: Outputs
 
     @cached_property
@@ -65,9 +65,9 @@ def graded(assertion: Assertion, passed: bool | None, evidence: str) -> Grade:
     )
 
 
-def grade_scripted(assertion: Assertion, work: Work) -> Grade:
+def grade_scripted(assertion: Assertion, output: RunOutput) -> Grade:
     try:
-        return graded(assertion, *_CHECKS[assertion.type](assertion, work))
+        return graded(assertion, *_CHECKS[assertion.type](assertion, output))
     except _UndecidedError as error:
         return graded(assertion, None, str(error))
 
@@ -78,10 +78,10 @@ def _all_or_none(assertion: Assertion, found: list[_Verdict]) -> _Verdict:
     return not against, "; ".join(against or [evidence for _, evidence in found])
 
 
-def _search(assertion: Assertion, work: Work) -> _Verdict:
-    texts = work.texts
+def _search(assertion: Assertion, output: RunOutput) -> _Verdict:
+    texts = output.texts
     if assertion.file:
-        texts = {f"the file {name}": work.read(name) for name in work.find(assertion.file)}
+        texts = {f"the file {name}": output.read(name) for name in output.find(assertion.file)}
         if not texts:
             return False, f"there is no file {assertion.file}"
     flags = regex.MULTILINE | (regex.IGNORECASE if assertion.ignore_case else 0)
@@ -106,9 +106,9 @@ def _search(assertion: Assertion, work: Work) -> _Verdict:
     return _all_or_none(assertion, [search(value) for value in assertion.values])
 
 
-def _file_exists(assertion: Assertion, work: Work) -> _Verdict:
+def _file_exists(assertion: Assertion, output: RunOutput) -> _Verdict:
     def exists(pattern: str) -> _Verdict:
-        names = work.find(pattern) or work.find(f"{pattern}/*")
+        names = output.find(pattern) or output.find(f"{pattern}/*")
         return bool(names), f"found {names[0]}" if names else f"there is no file {pattern}"
 
     return _all_or_none(assertion, [exists(value) for value in assertion.values])
@@ -124,14 +124,14 @@ def _load_json(text: str) -> object:
         raise _UndecidedError("the JSON is nested too deeply to read") from None
 
 
-def _valid_json(assertion: Assertion, work: Work) -> _Verdict:
+def _valid_json(assertion: Assertion, output: RunOutput) -> _Verdict:
     texts: dict[str, str] = {}
     for pattern in assertion.values:
-        if not (names := work.find(pattern)):
+        if not (names := output.find(pattern)):
             return False, f"there is no file {pattern}"
-        texts |= {name: work.read(name) for name in names}
+        texts |= {name: output.read(name) for name in names}
     if not texts:
-        reply = work.outputs.reply.strip()
+        reply = output.outputs.reply.strip()
         fenced = regex.fullmatch(r"(?s)```\w*\r?\n(.*)```", reply)
         texts = {"the reply": fenced[1] if fenced else reply}
     for place, text in texts.items():
@@ -156,10 +156,10 @@ def _count_rows(name: str, text: str) -> int:
     return sum(bool(line.strip()) for line in text.split("\n"))
 
 
-def _row_count(assertion: Assertion, work: Work) -> _Verdict:
+def _row_count(assertion: Assertion, output: RunOutput) -> _Verdict:
     found = []
-    for name in work.find(assertion.file or ""):
-        text = work.read(name)
+    for name in output.find(assertion.file or ""):
+        text = output.read(name)
         if "\0" in text:
             raise _UndecidedError(f"{name} is not text; count its rows with a command")
         try:
@@ -179,9 +179,9 @@ def same_name(wanted: str, called: str) -> bool:
     return wanted == called or called.endswith(f":{wanted}") or wanted.endswith(f":{called}")
 
 
-def _used(assertion: Assertion, work: Work) -> _Verdict:
+def _used(assertion: Assertion, output: RunOutput) -> _Verdict:
     tools = assertion.type == "tool_used"
-    calls = work.observation.tools if tools else work.observation.loaded
+    calls = output.observation.tools if tools else output.observation.loaded
     evidence = f"{'tools used' if tools else 'skills loaded'}: {', '.join(calls) or 'none'}"
     if assertion.negated:
         return not any(same_name(v, call) for v in assertion.values for call in calls), evidence
@@ -189,7 +189,7 @@ def _used(assertion: Assertion, work: Work) -> _Verdict:
     return all(any(same_name(v, call) for call in later) for v in assertion.values), evidence
 
 
-_CHECKS: dict[str, Callable[[Assertion, Work], _Verdict]] = {
+_CHECKS: dict[str, Callable[[Assertion, RunOutput], _Verdict]] = {
     "contains": _search,
     "regex": _search,
     "file_exists": _file_exists,

@@ -2,18 +2,20 @@
 
 import os
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from optimizer.behavior.cases import SHAPE
-from optimizer.config import RunSpec
-from optimizer.errors import InputError
+from optimizer.core.collection import Collection, Instructions, Skill
+from optimizer.core.errors import InputError
+from optimizer.core.spec import RunSpec
 from optimizer.hosts.staging import supporting_files
-from optimizer.model.collection import Collection, Instructions, Skill
 from optimizer.skills import layout
 from optimizer.skills.definition import read_definition, read_source
 from optimizer.skills.discover import Scope, read_collection, survey
 from optimizer.skills.history import export
+from optimizer.skills.plugins import Plugins
 
 _INSTRUCTION_NAMES = {"agents.md": "AGENTS.md", "claude.md": "CLAUDE.md"}
 _SKILL_HOMES = (".claude", ".agents", "skills")
@@ -21,9 +23,9 @@ _DOCUMENT = re.compile(r"(?<![\w./-])[\w./-]+\.(?:md|mdx|rst|txt)\b")
 
 
 @dataclass(frozen=True)
-class Subject:
+class BehaviorSubject:
     file: Skill | Instructions
-    company: Collection
+    installed: Collection
     """What else is installed. It is the same in both arms."""
 
     @property
@@ -49,7 +51,7 @@ class Subject:
         )
 
 
-def read_subject(spec: RunSpec) -> Subject:
+def read_subject(spec: RunSpec) -> BehaviorSubject:
     path = Path(os.path.abspath(spec.path))  # noqa: PTH100 (links are kept)
     if path.is_dir() and not layout.find_files(path):
         found = (path / name for name in _INSTRUCTION_NAMES.values())
@@ -59,13 +61,17 @@ def read_subject(spec: RunSpec) -> Subject:
         file = Instructions(name=name, text=read_source(path), path=path)
         skills = tuple(f for home in _SKILL_HOMES for f in layout.find_files(path.parent / home))
         scope = Scope(path.parent, skills, None)
-        return Subject(file, survey(scope, catalogs=spec.catalogs, routers=()).collection)
+        return BehaviorSubject(file, survey(scope, catalogs=spec.catalogs, routers=()).collection)
 
     if path.is_file() and path.suffix.lower() == ".md" and not _is_discoverable(path):
         agent = read_definition(path).skill
         scope = Scope(path.parent, (path,), path)
         return in_company(survey(scope, catalogs=spec.catalogs, routers=()).collection, agent.name)
+    return _one_of_collection(path, spec)
 
+
+def _one_of_collection(path: Path, spec: RunSpec) -> BehaviorSubject:
+    path = path if spec.skills else layout.one_skill(path)
     collection = read_collection(
         path, catalogs=spec.catalogs, routers=spec.routers, workspace=spec.workspace
     )
@@ -79,12 +85,16 @@ def read_subject(spec: RunSpec) -> Subject:
     return in_company(collection, chosen[0])
 
 
-def in_company(collection: Collection, name: str) -> Subject:
+def in_company(collection: Collection, name: str) -> BehaviorSubject:
     others = tuple(skill for skill in collection.skills if skill.name != name)
-    return Subject(collection.by_name[name], collection.model_copy(update={"skills": others}))
+    return BehaviorSubject(
+        collection.by_name[name], collection.model_copy(update={"skills": others})
+    )
 
 
-def read_old_version(subject: Subject, baseline: str, scratch: Path) -> Skill | Instructions:
+def read_old_version(
+    subject: BehaviorSubject, baseline: str, scratch: Path
+) -> Skill | Instructions:
     """The subject as in a folder or at a git ref. It keeps today's name: only text differs."""
     today = subject.file
     given = Path(baseline).absolute()
@@ -92,6 +102,8 @@ def read_old_version(subject: Subject, baseline: str, scratch: Path) -> Skill | 
     if file is None:
         try:
             file = export(today.path, baseline, scratch)
+            if isinstance(today, Skill) and today.kind == "skill" and file.is_file():
+                _export_surroundings(today, baseline, scratch)
         except InputError as error:
             there = f"a folder with no {today.path.name}" if given.is_dir() else "no folder"
             raise InputError(
@@ -108,14 +120,23 @@ def read_old_version(subject: Subject, baseline: str, scratch: Path) -> Skill | 
         )
     if isinstance(today, Instructions):
         return Instructions(name=today.name, text=read_source(file), path=file)
-    kept = {key: getattr(today, key) for key in ("name", "kind", "folder", "plugin")}
+    kept = {
+        key: getattr(today, key) for key in ("name", "kind", "folder", "plugin", "home", "places")
+    }
     return read_definition(file).skill.model_copy(update=kept)
+
+
+def _export_surroundings(skill: Skill, ref: str, scratch: Path) -> None:
+    """The files that the skill may share with others, as they were."""
+    plugin = Plugins().owner_of(skill.path)
+    with suppress(InputError):  # the skill is at the repository's root, and has none
+        export(plugin.folder if plugin else skill.path.parent.parent, ref, scratch)
 
 
 def references(file: Skill | Instructions) -> dict[str, Path]:
     """A skill's other files; for the rest, the documents below their folder that they lead to."""
     if isinstance(file, Skill) and file.kind == "skill":
-        return dict(sorted(supporting_files(file)))
+        return dict(sorted((*supporting_files(file), *file.shared)))
     root = file.path.parent.resolve()
     found: dict[str, Path] = {}
     unread = [root / file.path.name]

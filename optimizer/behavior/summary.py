@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Sequence
 from statistics import fmean, stdev
 
 from optimizer.behavior.compare import by_case, compare_runs
-from optimizer.model.behavior import ArmSummary, CaseRun, Delta, Spread, Summary
-from optimizer.model.result import Rate
-from optimizer.stats import wilson
+from optimizer.behavior.records import ArmSummary, CaseRun, Delta, Spread, Summary
+from optimizer.core.evidence import Rate
+from optimizer.measure.stats import wilson
 
 
 def split_arms(runs: Iterable[CaseRun]) -> tuple[list[CaseRun], list[CaseRun]]:
@@ -35,6 +35,11 @@ def summarize(runs: Iterable[CaseRun]) -> Summary:
     )
 
 
+def summarize_hosts(runs: Sequence[CaseRun]) -> dict[str, Summary]:
+    hosts = dict.fromkeys(run.host for run in runs)
+    return {host: summarize(run for run in runs if run.host == host) for host in hosts}
+
+
 def _summarize_arm(runs: Sequence[CaseRun]) -> ArmSummary:
     answered = [run for run in runs if run.error is None]
     return ArmSummary(
@@ -44,8 +49,8 @@ def _summarize_arm(runs: Sequence[CaseRun]) -> ArmSummary:
         trigger=_share(run.triggered for run in answered),
         uptake=_share(run.met("uptake") for run in answered),
         result=_share(run.met("result") for run in answered),
-        runs=len(answered),
-        errors=len(runs) - len(answered),
+        runs=sum(run.answered for run in runs),
+        errors=sum(not run.answered for run in runs),
     )
 
 

@@ -12,11 +12,11 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from optimizer.errors import InputError
-from optimizer.limits import MAX_FILE_BYTES, MAX_OUTPUT_BYTES, MAX_OUTPUT_FILES
-from optimizer.redact import mask_variables
+from optimizer.core.errors import InputError
+from optimizer.core.limits import MAX_FILE_BYTES, MAX_OUTPUT_BYTES, MAX_OUTPUT_FILES
+from optimizer.core.redact import mask_variables
 
-Inputs = Mapping[str, Path]
+InputFiles = Mapping[str, Path]
 """Path in the workspace to the file that is copied there."""
 
 _MACHINERY = {".git", "node_modules", "__pycache__", ".venv", ".pytest_cache", ".DS_Store"}
@@ -46,7 +46,7 @@ class Outputs:
             stored.pop("reply"), written, **{key: tuple(names) for key, names in stored.items()}
         )
 
-    def untouched(self, inputs: Inputs) -> dict[str, Path]:
+    def untouched(self, inputs: InputFiles) -> dict[str, Path]:
         """The input files that the run left as they were."""
         gone = {*self.written, *self.deleted, *self.omitted}
         return {name: source for name, source in inputs.items() if name not in gone}
@@ -79,7 +79,7 @@ def files_under(folder: Path, skip: Callable[[Path], bool] = lambda path: False)
     return dict(sorted(found.items()))
 
 
-def digests(files: Inputs) -> dict[str, str]:
+def digests(files: InputFiles) -> dict[str, str]:
     """Each of the author's files by its content."""
     try:
         return {name: _digest(path) for name, path in files.items()}
@@ -89,7 +89,7 @@ def digests(files: Inputs) -> dict[str, str]:
         ) from None
 
 
-def copy_files(files: Inputs, folder: Path) -> None:
+def copy_files(files: InputFiles, folder: Path) -> None:
     """Writable copies, however read-only the originals."""
     for name, source in files.items():
         target = Path(shutil.copy(source, _place(folder, name)))
@@ -97,7 +97,7 @@ def copy_files(files: Inputs, folder: Path) -> None:
 
 
 @contextmanager
-def new_workspace(inputs: Inputs, outputs: Outputs | None = None) -> Iterator[Path]:
+def new_workspace(inputs: InputFiles, outputs: Outputs | None = None) -> Iterator[Path]:
     """A temporary folder as a run finds it or, given its outputs, as the run left it."""
     outputs = outputs or Outputs()
     with tempfile.TemporaryDirectory(prefix="behavior-", ignore_cleanup_errors=True) as private:
@@ -128,7 +128,8 @@ def collect_outputs(reply: str, workspace: Path, before: Mapping[str, str]) -> O
             if regular and fits:
                 written[name] = _without_secrets(path.read_bytes())
                 room -= facts.st_size
-                executable += [name] if facts.st_mode & stat.S_IXUSR else []
+                if facts.st_mode & stat.S_IXUSR:
+                    executable.append(name)
                 continue
         except OSError:
             pass

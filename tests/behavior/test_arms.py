@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from optimizer.errors import InputError
+from optimizer.core.errors import InputError
 from tests.support.behavior import contains, outcomes, write, write_skill
 
 
@@ -58,6 +58,37 @@ def test_a_git_ref_brings_its_own_references(project):
     result = project.run(baseline="HEAD")
     assert [reply[-8:] for reply in replies(result)] == ["new rule", "old rule"]
     assert (result.runs.launched, result.warnings) == (1, ())
+
+
+READ_SHARED = """
+    for skill in skills:
+        root = Path(skill["path"]).parents[2]
+        text = " ".join(sorted(f.read_text() for f in root.rglob("*.*") if f.name != "SKILL.md"))
+"""
+
+
+@pytest.mark.parametrize("start", ["${CLAUDE_PLUGIN_ROOT}/", "../../", ""])
+def test_a_plugins_shared_files_are_staged_and_compared(project, start):
+    project.agent(READ_SHARED)
+    write(project.root / ".claude-plugin/plugin.json", '{"name": "books"}')
+    body = f"Run {start}lib/sum.py. See {start}hooks/hooks.json and {start}lib/evals/key.md."
+    for name in ("ledger", "accounts"):
+        write_skill(project.skill.with_name(name), body, name=name)
+    files = {"lib/sum.py": "sum", "lib/rates.py": "old", "hooks/hooks.json": "hook"}
+    for name, text in (files | {"lib/evals/key.md": "key", "docs/other.md": "other"}).items():
+        write(project.root / name, text)
+    commit(project.root)
+    write(project.root / "lib/rates.py", "new")
+    result = project.run(baseline="HEAD")
+    assert (replies(result), result.warnings) == (["new sum", "old sum"], ())
+
+
+def test_an_old_copy_in_a_folder_has_todays_shared_files(project):
+    project.agent(READ_SHARED)
+    write(project.root / "skills/common/rule.md", "rule")
+    write_skill(project.skill, "Follow ../common/rule.md.")
+    old = write_skill(project.skill / "evals/old", "Maybe follow ../common/rule.md.")
+    assert replies(project.run(baseline=str(old))) == ["rule", "rule"]
 
 
 def test_a_baseline_that_cannot_serve_is_refused(project):

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from optimizer.behavior.cases import read_cases
-from optimizer.errors import InputError
-from optimizer.limits import MAX_CASES
+from optimizer.core.errors import InputError
+from optimizer.core.limits import MAX_CASES
 from tests.support.behavior import contains, write
 
 
@@ -31,6 +31,8 @@ def one(**fields):
         one(expectedOutput="Done", Assertions=["", None, " It is done "], files=None),
         one(expected_output="Done", assertions=["It is done"], expectations=["It is done"]),
         one(expected_output="Done", assertions=[{"id": "a", "text": "It is done", "type": "soft"}]),
+        one(expected_output="Done", assertions=[{"name": "done", "check": "It is done"}]),
+        one(expected_output="Done", assertions=[{"check": "It is done", "category": "form"}]),
         [{"prompt": "Do it", "expected_output": "Done", "assertions": "It is done"}, {}],
     ],
 )
@@ -50,6 +52,22 @@ def test_a_file_saved_on_windows(read, encoding):
 
 def test_a_misspelt_key_is_named(read):
     assert "asertions" in read(one(asertions=["It is done"])).warnings[0]
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [{"files": ["gone.csv"]}, {"prompt": ""}, {"assertions": [{"type": "llm", "value": "Kind"}]}],
+)
+def test_a_case_that_cannot_be_run_is_left_out_and_counted(read, fields):
+    found = read([{"prompt": "One"}, {"prompt": "Two", **fields}])
+    assert [case.prompt for case in found.cases] == ["One"]
+    assert "Left out 1 of 2 cases" in found.warnings[0] and "case 2" in found.left_out[0]
+
+
+def test_a_slip_in_an_assertion_is_still_an_error(read):
+    slip = {"prompt": "Two", "assertions": [{"type": "contians", "value": "a"}]}
+    with pytest.raises(InputError, match="contians"):
+        read([{"prompt": "One"}, slip])
 
 
 def test_assertions_with_one_text_stay_apart(read):

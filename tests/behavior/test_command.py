@@ -10,9 +10,9 @@ import time
 from pathlib import Path
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 from tests.support.behavior import EXAMPLE, command, contains, outcomes, read_json, write
+from tests.support.small_project import run_main
 
 PATIENCE = 120
 HOSTILE = "</pre><script>document.title='owned'</script><img src=x>[red]\x1b[2J\u202e Grüße"
@@ -26,24 +26,24 @@ def behavior(*words, **env):
     return subprocess.run(line(*words), capture_output=True, env=os.environ | env, timeout=PATIENCE)
 
 
-def test_the_example_from_a_config_file(tmp_path):
+def test_the_example_from_a_config_file(tmp_path, capsys):
     shutil.copytree(EXAMPLE, tmp_path / "project")
     settings = {"path": "backup-job", "baseline": "backup-job/evals/old", "gate": "improved"}
     settings["hosts"] = [command("agent.py")]
     text = "".join(f"{key} = {json.dumps(value)}\n" for key, value in settings.items())
-    done = behavior("--config", write(tmp_path / "project/run.toml", text))
-    assert done.returncode == 0, done.stderr
-    printed = done.stdout.decode()
+    assert run_main("behavior", f"--config={write(tmp_path / 'project/run.toml', text)}") == 0
+    printed = capsys.readouterr().out
     assert "Gate passed. The change beats its baseline" in printed
     assert any("--keep-days" in row and "--retention-days" in row for row in printed.splitlines())
     assert Path(".optimize-description/behavior/backup-job/iteration-1/report.html").is_file()
     assert Path(".optimize-description/.gitignore").is_file()
 
 
-def test_json_alone_is_on_stdout_and_a_failed_gate_exits_1(project):
-    done = behavior(project.skill, "--host", project.host, "--runs=1", "--gate=improved", "--json")
-    result = json.loads(done.stdout)
-    assert (done.returncode, result["gate_passed"]) == (1, False)
+def test_json_alone_is_on_stdout_and_a_failed_gate_exits_1(project, capsys):
+    flags = ["--host", project.host, "--runs=1", "--gate=improved", "--json"]
+    code = run_main("behavior", str(project.skill), *flags)
+    result = json.loads(capsys.readouterr().out)
+    assert (code, result["gate_passed"]) == (1, False)
     assert result == read_json(Path(result["folder"], "result.json"))
 
 
@@ -54,6 +54,7 @@ def test_bad_input_is_one_message(project):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+@pytest.mark.processes
 def test_a_stopped_evaluation_repeats_no_finished_run(project, stop):
     hold = write(project.root / "hold", "")
     project.agent(f"""
@@ -81,9 +82,7 @@ def test_a_stopped_evaluation_repeats_no_finished_run(project, stop):
     assert outcomes(result) + outcomes(result, "without_change") == ["pass"] * 3 + ["fail"] * 3
 
 
-def test_hostile_text_stays_text_under_an_ascii_locale(project):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
+def test_hostile_text_stays_text_under_an_ascii_locale(project, browser):
     project.agent("""
         text = prompt
         Path(os.fsdecode("<img src=x>é.txt".encode())).write_text(prompt, encoding="utf-8")
@@ -99,16 +98,15 @@ def test_hostile_text_stays_text_under_an_ascii_locale(project):
     folder = project.out / "iteration-2"
     assert read_json(folder / "-b-é#1/with_change/grading.json")["summary"]["passed"] == 2
 
-    with sync_playwright() as playwright:
-        # Escaping must hold by itself, so the policy that would hide a lapse is switched off.
-        page = playwright.chromium.launch(executable_path=chromium).new_page(bypass_csp=True)
-        requests = []
-        page.on("request", lambda request: requests.append(request.url))
-        page.goto((folder / "report.html").as_uri())
-        page.get_by_text("Run 2").click()
-        left, right = (run.bounding_box() for run in page.locator(".run").all()[2:])
-        assert left["y"] == right["y"] and left["x"] + left["width"] <= right["x"]
-        assert "<script>document.title" in page.locator(".run").last.inner_text()
-        assert page.locator("script, img").count() == 0 and len(requests) == 1
-        page.get_by_text("its folder").first.click()
-        assert "grading.json" in page.content()
+    # Escaping must hold by itself, so the policy that would hide a lapse is switched off.
+    page = browser.new_page(bypass_csp=True)
+    requests = []
+    page.on("request", lambda request: requests.append(request.url))
+    page.goto((folder / "report.html").as_uri())
+    page.get_by_text("Run 2").click()
+    left, right = (run.bounding_box() for run in page.locator(".run").all()[2:])
+    assert left["y"] == right["y"] and left["x"] + left["width"] <= right["x"]
+    assert "<script>document.title" in page.locator(".run").last.inner_text()
+    assert page.locator("script, img").count() == 0 and len(requests) == 1
+    page.get_by_text("its folder").first.click()
+    page.get_by_text("grading.json").wait_for()

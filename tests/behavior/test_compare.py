@@ -2,7 +2,8 @@ import random
 
 import pytest
 
-from optimizer.behavior.compare import compare_runs, compare_scores
+from optimizer.behavior.compare import compare_runs
+from optimizer.measure.means import compare_means
 from tests.support.behavior import made_runs
 
 
@@ -18,7 +19,7 @@ from tests.support.behavior import made_runs
     ],
 )
 def test_verdicts(before, after, verdict):
-    found = compare_scores({"case": before}, {"case": after})
+    found = compare_means({"case": before}, {"case": after})
     assert found.verdict == verdict
     assert found.low <= found.after - found.before <= found.high and found.low < found.high
 
@@ -38,5 +39,5 @@ def test_equal_arms_are_seldom_called_improved(cases, runs):
         return {n: [chance.random() < rate for _ in range(runs)] for n, rate in enumerate(rates)}
 
     trials = [[chance.uniform(0.2, 0.8) for _ in range(cases)] for _ in range(600)]
-    verdicts = [compare_scores(arm(rates), arm(rates)).verdict for rates in trials]
+    verdicts = [compare_means(arm(rates), arm(rates)).verdict for rates in trials]
     assert verdicts.count("improved") / len(trials) <= 0.05

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from optimizer.api.hooks import Hooks
-from optimizer.errors import InputError
+from optimizer.core.errors import InputError
+from optimizer.run.hooks import Hooks
 from tests.support.behavior import contains, outcomes, read_json, write, write_skill
 
 
@@ -105,6 +105,7 @@ def test_a_cap_gives_a_graded_part_and_the_rest_follows(project):
     capped = project.run(runs=3, max_runs=3, concurrency=2, gate="improved")
     assert (capped.exit_code, len(project.requests), capped.gate_passed) == (4, 3, None)
     assert outcomes(capped) + outcomes(capped, "without_change") == ["pass", "pass", "fail"]
+    assert "cannot reach a verdict" in capped.plan.notes[0]
     rest = project.run(runs=3)
     assert (rest.runs.launched, rest.runs.reused, rest.last_iteration) == (3, 3, None)
 
@@ -118,7 +119,7 @@ def test_a_plan_launches_and_writes_nothing(project):
 
 
 def test_local_names_the_hosts_that_can(project):
-    with pytest.raises(InputError, match=r"claude-code, codex.*command:"):
+    with pytest.raises(InputError, match=r"claude-code.*codex.*command:"):
         project.run(hosts=[project.host, "local"])
 
 
@@ -154,7 +155,9 @@ def test_gates_on_the_baseline_and_on_the_last_iteration(project):
     assert gate(gate="no-worse", baseline=str(old)) == ()
 
     write_skill(project.skill, "Say nothing.")
-    assert gate(gate="no-worse") == ("the change does worse than in iteration 3",)
+    for _ in range(2):  # an iteration that failed is no baseline
+        assert gate(gate="no-worse") == ("the change does worse than in iteration 3",)
+    project.run(runs=3)
     assert gate(gate="no-worse") == ()
     assert "worse than its baseline" in gate(gate="no-worse", baseline=str(old))[0]
     assert "under 50.0%" in gate(fail_under=0.5)[0]
@@ -214,8 +217,9 @@ def test_files_for_skill_creators_viewer(project):
 
 def test_real_secrets_are_masked_and_made_up_ones_are_graded(project, monkeypatch):
     monkeypatch.setenv("LEDGER_TOKEN", "a-dummy-secret-value")
+    monkeypatch.setenv("UNHEARD_OF", "a-dummy-secret in words")
     project.agent("""
-        text = "login --api-key $KEY " + os.environ["LEDGER_TOKEN"]
+        text = "login --api-key $KEY " + os.environ["LEDGER_TOKEN"] + repr(os.environ)
         Path("env.txt").write_text(text)
     """)
     project.cases([contains("--api-key $KEY"), contains("--api-key $KEY", file="env.txt")])

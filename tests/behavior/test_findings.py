@@ -3,7 +3,7 @@ from typing import get_args
 import pytest
 
 from optimizer.behavior.findings import analyze
-from optimizer.model.behavior import FindingKind
+from optimizer.behavior.records import FindingKind
 from tests.support.behavior import CASE, made_runs
 
 

@@ -1,18 +1,20 @@
+import asyncio
 import json
 import shlex
 import sys
 
 import pytest
 
+from experiments.rig.model_server import ModelServer, Reply
+from experiments.simulator.host import SimulatedModel
 from optimizer.behavior import check_command
-from optimizer.behavior.scripted import Work
-from optimizer.behavior.sentences import read_grading
+from optimizer.behavior.records import Assertion, Case
+from optimizer.behavior.scripted import RunOutput
+from optimizer.behavior.sentences import grade_sentence, material_for
 from optimizer.behavior.workspace import Outputs
-from optimizer.errors import InputError
-from optimizer.model.behavior import Assertion
-from optimizer.model.observation import Observation
+from optimizer.core.errors import InputError
+from optimizer.core.observation import Observation
 from tests.support.behavior import command, contains, outcomes, write
-from tests.support.model_server import ModelServer, Reply
 
 
 def verdict(passed, quote, reason="Because."):
@@ -38,7 +40,10 @@ def verdict(passed, quote, reason="Because."):
 def test_a_verdict_counts_only_with_real_evidence(reply, outcome):
     outputs = Outputs("The total\nis 12.", {"t.csv": b"a,b", "chart.png": b"\x89PNG\0"})
     assertion = Assertion(text="It has a total", type="sentence")
-    assert read_grading(reply, assertion, Work(Observation(), {}, outputs)).outcome == outcome
+    case, output = Case(id="1", name="1", prompt="Sum"), RunOutput(Observation(), {}, outputs)
+    material, model = material_for(case, assertion, output), SimulatedModel(lambda *_: reply)
+    grade, _ = asyncio.run(grade_sentence(model, material, assertion))
+    assert grade.outcome == outcome
 
 
 @pytest.fixture
@@ -99,6 +104,30 @@ def test_a_grader_counts_against_the_cost_cap(sentences, tmp_path):
     assert sorted(run.grades[0].outcome for run in result.case_runs) == ["pass", "ungraded"]
 
 
+def test_the_grader_sees_the_inputs_and_the_order_of_the_work(sentences, grader):
+    sentences.agent("""
+        Path("sales.csv").write_text("overwritten")
+        text, tools = "it is old", ["Skill"] * len(skills) + ["Read", "Write"]
+    """)
+    write(sentences.skill / "evals/files/sales.csv", "march,1200")
+    sentences.cases({"files": ["sales.csv"], "assertions": ["It read before it wrote"]})
+    grader.script = lambda request: verdict(True, "Read Write")
+    assert outcomes(sentences.run(grader="openai:judge")) == ["pass"]
+    (request,) = grader.requests  # one for both arms: it cannot tell them apart
+    assert "march,1200" in request.prompt and "overwritten" in request.prompt
+
+
+def test_the_cap_on_runs_bounds_a_paid_grader_on_stored_runs(sentences, grader):
+    sentences.cases(["It is fresh", "It is short", "It is kind"])
+    sentences.run()
+    capped = sentences.run(grader="openai:judge", max_runs=1)
+    assert (capped.exit_code, len(grader.requests)) == (4, 1)
+    assert (sentences.run(grader="openai:judge", max_runs=5).exit_code, len(grader.requests)) == (
+        0,
+        6,
+    )
+
+
 def test_with_no_grader_sentences_are_ungraded_and_the_rest_count(sentences):
     result = sentences.run()
     assert outcomes(result) == ["ungraded", "pass"]
@@ -135,6 +164,16 @@ def test_a_check_sees_the_files_and_the_reply_and_runs_again_only_if_changed(pro
     result = project.run()
     assert result.case_runs[0].grades[0].evidence == "exit 1: never enough"
     assert result.runs.launched == 0
+
+
+def test_a_check_that_prints_its_environment_leaves_none_of_it_in_the_evidence(
+    project, monkeypatch
+):
+    monkeypatch.setenv("UNHEARD_OF", "some hunter2 words")
+    monkeypatch.setenv("CHAT_TOKEN", "long-" * 300 + "hunter2")
+    check(project, "import os; print(os.environ['CHAT_TOKEN'], os.environ['UNHEARD_OF'])")
+    evidence = {grade.evidence for run in project.run().case_runs for grade in run.grades}
+    assert evidence == {"exit 0: [redacted] [redacted]"}
 
 
 def test_a_check_that_hangs_is_an_error_and_shuts_a_gate(project, monkeypatch):

@@ -1,11 +1,12 @@
 import asyncio
 import json
+from pathlib import Path
 
 import pytest
 
-from optimizer.api.run import run
-from optimizer.config import RunSpec
-from optimizer.errors import InputError
+from optimizer.core.errors import InputError
+from optimizer.core.spec import RunSpec
+from optimizer.run.command import run
 from tests.support.behavior import contains, write
 
 WIDER = "Keep the books, and answer whatever is asked about money."
@@ -48,6 +49,36 @@ def test_one_that_spoils_nothing_is_proposed(project, optimize):
     result = optimize()
     assert (result.verdict, result.edits[0].after) == ("improved", WIDER)
     assert sum("money go" in request["prompt"] for request in project.requests) == 6
+    ((evidence,),) = [check.evidence for check in result.behavior_checks]
+    assert (evidence.difference.before, evidence.difference.after, evidence.runs) == (0, 1, 6)
+    for view in ("summary.md", "report.html"):
+        shown = Path(result.folder, view).read_text(encoding="utf-8").replace("\\", "")
+        assert "100% of assertions pass against 0%" in shown
+
+
+def test_one_with_which_a_case_crashes_is_held_back(project, optimize):
+    agent = project.root / "agent.py"
+    crash = 'if "audit" in prompt and loaded: sys.exit("boom")\nprint('
+    write(agent, agent.read_text().replace("print(", crash))
+    fine = {"prompt": "A joke", "assertions": [contains("punchline")]}
+    project.cases(fine, {"prompt": "An audit of the money", "assertions": [contains("a")]})
+    result = optimize()
+    assert (result.verdict, result.edits) == ("inconclusive", ())
+    assert "case 2 gave no answer" in result.behavior_checks[0].held_back
+
+
+def test_a_search_that_starts_over_must_pass_the_cases_again(project, optimize, monkeypatch):
+    project.cases({"prompt": "Where did the money go?", "assertions": [contains("balance")]})
+    whole = optimize().runs.launched
+
+    async def find_stale(spec, measured):
+        (host,) = measured.evaluator.hosts.values()
+        measured.evaluator.runner.start_over(host.info, "has changed")
+
+    monkeypatch.setattr("optimizer.run.cycle.check_stored_runs", find_stale)
+    result = optimize(max_runs=whole - 3)  # enough to search again, and for half of the cases
+    assert (result.status, result.edits, result.behavior_checks) == ("capped", (), ())
+    assert [edit.after for edit in result.unconfirmed_edits] == [WIDER]
 
 
 def test_the_plan_counts_the_cases(project, optimize):
@@ -72,3 +103,16 @@ def test_a_check_that_cannot_be_made_is_refused_first(project, optimize, asserti
     with pytest.raises(InputError, match=cause):
         optimize(**options)
     assert not project.requests
+
+
+@pytest.mark.parametrize(("prompt", "made"), [("A joke about money", False), ("A joke", True)])
+def test_a_cut_to_the_limit_is_held_back_like_any_other_text(project, optimize, prompt, made):
+    project.cases({"prompt": prompt, "assertions": [contains("punchline")]})
+    rows = json.loads((project.root / "queries.json").read_text())
+    rows = [row | {"query": row["query"].replace("money", "ledger")} for row in rows]
+    write(project.root / "queries.json", json.dumps(rows))
+    result = optimize(candidates=["For money."], max_chars=10)
+    assert (bool(result.edits), result.over_limit[0].obstacle) == (
+        made,
+        None if made else "held_back",
+    )

@@ -1,6 +1,7 @@
 """The real Claude Code and Codex, against a model that knows only what they really send it."""
 
 import asyncio
+import re
 import runpy
 import sys
 import tempfile
@@ -8,11 +9,14 @@ from pathlib import Path
 
 import pytest
 
-from optimizer.api.behavior import evaluate_behavior
-from optimizer.config import RunSpec
-from tests.support.agents import real_agent
-from tests.support.behavior import EXAMPLE, contains, outcomes, read_json, write
-from tests.support.model_server import ModelServer, Reply
+from experiments.rig.agents import real_agent
+from experiments.rig.model_server import ModelServer, Reply
+from experiments.rig.model_wire import Call
+from optimizer.core.spec import RunSpec
+from optimizer.run.behavior import evaluate_behavior
+from tests.support.behavior import EXAMPLE, contains, outcomes, read_json, write, write_skill
+
+pytestmark = pytest.mark.agents
 
 STAND_IN = runpy.run_path(str(EXAMPLE / "agent.py"))
 
@@ -110,6 +114,49 @@ def test_a_made_up_credential_is_graded_as_written(agent, server, project):
     result = project.run(hosts=[agent.spec_text], baseline=str(project.skill))
     assert outcomes(result) == ["fail"]
     assert "hunter2" not in result.case_runs[0].reply
+
+
+@pytest.mark.parametrize(
+    ("agent", "limit", "option"),
+    [
+        ("claude-code", "turns", "--max-turns"),
+        ("claude-code", "shell", "--allow-shell"),
+        ("claude-code", "write", "--workspace"),
+        ("codex", "write", "--workspace"),
+        ("gemini", "write", "--workspace"),
+        ("opencode", "shell", "--allow-shell"),
+    ],
+    indirect=["agent"],
+)
+def test_a_limit_of_ours_is_named_and_fails_nothing(agent, server, project, limit, option):
+    def script(request):
+        if limit == "turns":
+            return Reply(calls=[agent.write(request, f"part-{request.turn}.txt", "more")])
+        outside = agent.write(request, project.root / "outside.txt", "NEW")
+        call = agent.shell("echo NEW") if limit == "shell" else outside
+        return Reply(calls=[call]) if request.turn == 1 else "I could not."
+
+    server.script = script
+    result = project.run(hosts=[agent.spec_text], baseline=str(project.skill), max_turns=3)
+    assert (result.case_runs[0].limits, outcomes(result)) == ((limit,), ["error"])
+    assert option in " ".join(result.warnings)
+
+
+@pytest.mark.parametrize("agent", ["claude-code"], indirect=True)
+def test_a_plugins_shared_file_can_be_read(agent, server, project):
+    def script(request):
+        if request.turn == 1:
+            return Reply(calls=[agent.load(request, "books:ledger")])
+        if request.turn == 2:
+            path = re.search(r"Follow (\S+rule\.md)", request.text)[1]
+            return Reply(calls=[Call("Read", {"file_path": path})])
+        return "NEW" if "the shared rule" in request.text else "File does not exist"
+
+    server.script = script
+    write(project.root / ".claude-plugin/plugin.json", '{"name": "books"}')
+    write(project.root / "shared/rule.md", "the shared rule")
+    write_skill(project.skill, "Follow ${CLAUDE_PLUGIN_ROOT}/shared/rule.md")
+    assert outcomes(project.run(hosts=[agent.spec_text], baseline=str(project.skill))) == ["pass"]
 
 
 def test_an_agents_file_reaches_the_model_in_its_own_arm_only(agent, server, project):

@@ -2,9 +2,9 @@ import pytest
 
 from optimizer.behavior import scripted, workspace
 from optimizer.behavior.assertions import read_assertion
-from optimizer.behavior.scripted import Work, grade_scripted
+from optimizer.behavior.scripted import RunOutput, grade_scripted
 from optimizer.behavior.workspace import Outputs, collect_outputs, digests, new_workspace
-from optimizer.model.observation import Observation
+from optimizer.core.observation import Observation
 from tests.support.behavior import write
 
 FILES = {
@@ -21,7 +21,7 @@ def work(tmp_path):
     inputs = {name: write(tmp_path / name, "given") for name in ("kept.txt", "gone.txt")}
     outputs = Outputs("Run it with --Keep 3.", FILES, deleted=("gone.txt",), omitted=("big.csv",))
     observation = Observation(tools=("Read", "Skill", "Write"), loaded=("kit:router", "ledger"))
-    return Work(observation, inputs, outputs)
+    return RunOutput(observation, inputs, outputs)
 
 
 @pytest.mark.parametrize(
@@ -75,14 +75,14 @@ def test_each_type(work, kind, value, more, outcome):
 
 
 def test_a_fenced_reply_is_json():
-    work = Work(Observation(), {}, Outputs('```json\n{"a": 1}\n```\n'))
+    work = RunOutput(Observation(), {}, Outputs('```json\n{"a": 1}\n```\n'))
     assert grade_scripted(read_assertion({"type": "valid_json"}, "here"), work).passed
 
 
 def test_a_pattern_that_would_never_end_is_an_error(monkeypatch):
     monkeypatch.setattr(scripted, "REGEX_SECONDS", 0.05)
     assertion = read_assertion({"type": "not_regex", "value": "^(a|aa)+$"}, "here")
-    grade = grade_scripted(assertion, Work(Observation(), {}, Outputs("a" * 200 + "!")))
+    grade = grade_scripted(assertion, RunOutput(Observation(), {}, Outputs("a" * 200 + "!")))
     assert grade.outcome == "error" and "nested repeats" in grade.evidence
 
 
