@@ -1,0 +1,1 @@
+"""Learn from the conversations that agents saved: which skills load, and which were missed."""
