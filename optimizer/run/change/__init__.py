@@ -1,0 +1,1 @@
+"""`evaluate --gate no-worse`: read, plan and run what a change could affect."""

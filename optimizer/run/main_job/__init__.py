@@ -1,0 +1,1 @@
+"""The main job: review first drafts, tune the texts, and cut those that are too long."""
