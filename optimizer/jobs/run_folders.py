@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
-from optimizer.config import STATE_FOLDER
-from optimizer.model.job import JobRun
-from optimizer.redact import redact
-from optimizer.service.job_file import Job, JobFile
-from optimizer.service.logs import log
+from optimizer.core.job import JobTurn
+from optimizer.core.redact import redact
+from optimizer.core.state_folder import STATE_FOLDER
+from optimizer.jobs.job_file import Job, JobFile
+from optimizer.jobs.logs import log
 from optimizer.store.database import Database
 from optimizer.store.jobs import history
 from optimizer.store.location import make_state_folder
@@ -22,8 +22,8 @@ class Pruned(NamedTuple):
     folders: int
 
 
-def run_folder(database: Database, job: Job, run: JobRun) -> Path:
-    name = f"{job.slug}-{run.started_at:%Y%m%d-%H%M%S}-{run.id}"
+def run_folder(database: Database, job: Job, turn: JobTurn) -> Path:
+    name = f"{job.slug}-{turn.started_at:%Y%m%d-%H%M%S}-{turn.id}"
     if job.spec.out:
         return job.spec.out / name
     home = database.file.parent if database.file else job.base
@@ -51,10 +51,10 @@ def prune(file: JobFile, store: Store, days: float) -> Pruned:
     old = [
         folder
         for job in file.jobs.values()
-        for run in history(store.database, job.name)
-        if run.finished_at and run.finished_at < cutoff
+        for turn in history(store.database, job.name)
+        if turn.finished_at and turn.finished_at < cutoff
         # Worked out afresh, so that nothing stored can point the deletion elsewhere.
-        if (folder := run_folder(store.database, job, run)).is_dir() and not folder.is_symlink()
+        if (folder := run_folder(store.database, job, turn)).is_dir() and not folder.is_symlink()
     ]
     for folder in old:
         shutil.rmtree(folder)

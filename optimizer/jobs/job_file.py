@@ -14,10 +14,11 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from croniter import croniter
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from optimizer.config import STATE_FOLDER, RunSpec, parse_spec
-from optimizer.config_file import build_spec, read_toml, read_values
-from optimizer.errors import InputError
-from optimizer.model.base import Frozen
+from optimizer.core.base import Frozen
+from optimizer.core.config_file import build_spec, read_toml, read_values
+from optimizer.core.errors import InputError
+from optimizer.core.spec import RunSpec, parse_spec
+from optimizer.core.state_folder import STATE_FOLDER
 
 _Model = TypeVar("_Model", bound=BaseModel)
 
@@ -28,7 +29,7 @@ _PLACES |= {"local_model", "cwd", "out", "outbox"}
 _SHELL_OPERATORS = {"|", "||", "&&", ";", "&", ">", ">>", "<", "2>&1"}
 
 
-class Settings(Frozen):
+class FileSettings(Frozen):
     """The keys at the top of the file."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
@@ -135,15 +136,30 @@ class Job(JobKeys):
     def next_tick(self, after: datetime) -> datetime | None:
         if self.schedule is None:
             return None
+        tick = self._next_match(after)
+        while self.is_repeat(tick):
+            tick = self._next_match(tick)
+        return tick
+
+    def is_repeat(self, tick: datetime) -> bool:
+        """When clocks go back an hour comes twice. Only a job for every hour fires in both."""
+        local = tick.astimezone(UTC).astimezone(ZoneInfo(self.timezone))
+        if self.schedule is None or not local.fold:
+            return False
+        hours = croniter.expand(self.schedule, second_at_beginning=True)[0][1]
+        just_before = datetime.fromtimestamp(tick.timestamp() - 1, UTC)
+        return hours != ["*"] and self._next_match(just_before).timestamp() == tick.timestamp()
+
+    def _next_match(self, after: datetime) -> datetime:
         start = after.astimezone(ZoneInfo(self.timezone))
-        return croniter(self.schedule, start, second_at_beginning=True).get_next(datetime)
+        return croniter(self.schedule or "", start, second_at_beginning=True).get_next(datetime)
 
 
 @dataclass(frozen=True)
 class JobFile:
     path: Path
     jobs: Mapping[str, Job]
-    settings: Settings
+    settings: FileSettings
     state: str | Path
 
     def select(self, names: Iterable[str]) -> list[Job]:
@@ -167,7 +183,7 @@ def read_job_file(path: Path, state: str | None = None) -> JobFile:
         raise InputError(f"{path}: defaults should be a table; start it with a [defaults] line.")
     if "state" in top:
         defaults = {"state": top.pop("state"), **defaults}
-    settings = _validate(Settings, top, str(path))
+    settings = _validate(FileSettings, top, str(path))
 
     base = path.resolve().parent
     shared = _read_table(defaults, base, f"{path}: [defaults]")
@@ -198,7 +214,7 @@ def _normalised(table: Mapping[str, Any], where: str) -> dict[str, Any]:
 
 def _read_table(table: Mapping[str, Any], base: Path, where: str) -> dict[str, Any]:
     values = _normalised(table, where)
-    if misplaced := values.keys() & Settings.model_fields.keys():
+    if misplaced := values.keys() & FileSettings.model_fields.keys():
         raise InputError(f"{where}: {min(misplaced)} belongs at the very top of the file.")
     for key in sorted(values.keys() & _PLACES):
         # Not quoted, since it may hold a password.
@@ -228,7 +244,7 @@ def _build_job(values: dict[str, Any], base: Path, where: str) -> Job:
         raise InputError(f"{where}: path should be relative, and inside the repository.")
     if unused := spec.model_fields_set.intersection(_OTHER_COMMANDS):
         raise InputError(f"{where}: {min(unused)} is no option of the main job. Remove it.")
-    paid = [host for host in spec.hosts if _is_paid(host, spec)]
+    paid = [name for name in _called_by(spec) if _is_paid(name, spec)]
     if paid and spec.max_runs is None and spec.max_cost is None:
         raise InputError(
             f"{where}: {parse_spec(paid[0]).kind} costs money or quota, so the job needs a cap. "
@@ -240,8 +256,14 @@ def _build_job(values: dict[str, Any], base: Path, where: str) -> Job:
     return Job.model_validate(own | {"outbox": str(outbox), "spec": spec, "base": base})
 
 
-def _is_paid(host: str, spec: RunSpec) -> bool:
-    kind = parse_spec(host).kind
+def _called_by(spec: RunSpec) -> list[str]:
+    """The SPECs of the hosts, the rewriter and the grader."""
+    grader = spec.grader if spec.check_behavior else None
+    return [name for name in (*spec.hosts, spec.rewriter, grader) if name and name != "none"]
+
+
+def _is_paid(name: str, spec: RunSpec) -> bool:
+    kind = parse_spec(name).kind
     return bool(spec.run_cost) if kind == "command" else kind != "local"
 
 

@@ -15,6 +15,8 @@ from tests.support.fleet import NEVER, RUNS_AT_ONCE, Fleet, chaos, wait_for
 from tests.support.jobs import COMMAND, HOOK
 from tests.support.postgres import PASSWORD
 
+pytestmark = pytest.mark.processes
+
 WITHOUT_THE_EXTRA = [
     *(sys.executable, "-c"),
     "import sys; sys.modules.update(dbos=None, psycopg=None); " + COMMAND[-1],
@@ -32,7 +34,7 @@ def test_one_failure_stops_no_other_job_and_no_secret_is_logged(project):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         url = f"http://user:hunter2@127.0.0.1:{deaf.getsockname()[1]}/skills.git"
-        good = project.add_job(schedule="0 3 * * 1", timezone="Asia/Tokyo")
+        good = project.add_job(schedule="0 3 * * 1", timezone="Asia/Tokyo", runs=1)
         project.write_jobs({"name": "remote", "git": url, "hook": HOOK}, good)
         argv = [*WITHOUT_THE_EXTRA, "jobs", "run", "--json", "--state", "elsewhere/jobs.db"]
         done = subprocess.run(argv, capture_output=True, encoding="utf-8")
@@ -48,7 +50,9 @@ def test_one_failure_stops_no_other_job_and_no_secret_is_logged(project):
     def shown(*arguments):
         return project.command("jobs", *arguments, "--state", "elsewhere/jobs.db").stdout
 
-    assert "ledger: quiet, 10 runs" in shown("run", "ledger")
+    argv = [*COMMAND, "jobs", "run", "--state", "elsewhere/jobs.db", "ledger"]
+    by_hand = subprocess.run(argv, capture_output=True, encoding="utf-8")
+    assert "ledger: quiet, 10 runs" in by_hand.stdout and not by_hand.stderr
     (job,) = json.loads(shown("list", "ledger", "--json"))["jobs"]
     assert (job["verdict"], job["pass_rate"], job["runs"]) == ("improved", 0.75, tuned["runs"] + 10)
     assert job["next_run"].endswith("T03:00:00+09:00")
@@ -77,21 +81,20 @@ def test_a_job_never_overlaps_itself_and_its_cap_survives_a_kill(project):
     assert 30 - RUNS_AT_ONCE <= len(project.calls()) <= 30
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
-def test_a_signal_ends_a_run_and_its_agents(project, number):
+def test_a_signal_ends_a_run_and_its_agents(project):
     project.write_jobs(project.add_job(), project.add_job("later"))
     project.set_agent(seconds=60)
     running = start_run(project)
     wait_for(project.calls)
     agents = psutil.Process(running.pid).children()
-    running.send_signal(number)
+    running.send_signal(signal.SIGHUP)  # the tests of `serve` send SIGTERM
     assert running.wait(30) == 130
     assert not any(agent.is_running() for agent in agents)
     assert set(project.calls()) == {"ledger"}
 
 
 def test_serve_follows_the_schedule_and_hands_its_job_on_after_sigterm(project, state):
-    project.write_jobs(project.add_job(schedule="* * * * * *", hook=HOOK), state=state)
+    project.write_jobs(project.add_job(schedule="* * * * * *", hook=HOOK, runs=1), state=state)
     project.set_agent(seconds=60)
     with Fleet(project) as fleet:
         fleet.start()
@@ -153,7 +156,7 @@ def test_every_job_finishes_once_through_kills_and_a_crash_of_postgres(project, 
     found = chaos(project, postgres, jobs=4, workers=2, kills=1, restarts=1)
     assert (found["statuses"], found["diffs"]) == ({"tuned": 4}, 4)
     assert found["takeovers"] >= 1
-    assert found["hook_calls"] == found["distinct_hook_calls"] >= 4 - found["hooks_cut_short"]
+    assert found["distinct_hook_calls"] == 4 >= found["hook_calls"] - found["hooks_cut_short"]
     assert 0 <= found["host_calls"] - found["host_calls_undisturbed"] <= RUNS_AT_ONCE
     assert found["counted_against_the_cap"] >= found["host_calls"]
     assert PASSWORD not in found["log"]

@@ -3,18 +3,19 @@
 import os
 import re
 import tempfile
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from optimizer.config import RunSpec
-from optimizer.errors import InputError
-from optimizer.providers.process import run_process
-from optimizer.queries.place import shown
-from optimizer.redact import MASK, redact
-from optimizer.service.job_file import Job
+from optimizer.core.errors import InputError
+from optimizer.core.paths import shown, shown_from
+from optimizer.core.redact import MASK, redact
+from optimizer.core.spec import RunSpec
+from optimizer.core.text import one_line
+from optimizer.hosts.process import run_process
+from optimizer.jobs.job_file import Job
+from optimizer.skills.layout import find_files
 
 _FETCH_SECONDS = 600
 # Set inside a git hook, these would point our commands at the user's own repository.
@@ -24,17 +25,19 @@ _CREDENTIALS = re.compile(r"(?<=://)[^/]*(?=@)")
 _REMOTE = re.compile(r"[^/]*:")  # as for git, a colon after a slash is part of a path
 
 
-class Source(NamedTuple):
+class SkillsGoneError(InputError):
+    """A job's `path` is not there, or holds no skill."""
+
+
+class JobSource(NamedTuple):
     spec: RunSpec
     commit: str | None = None
-    reword: Callable[[str], str] = str
-    """Takes the checkout out of a message's paths: it is gone by the time that anyone reads it."""
 
 
 @asynccontextmanager
-async def open_source(job: Job) -> AsyncIterator[Source]:
+async def open_source(job: Job) -> AsyncIterator[JobSource]:
     if job.git is None:
-        yield Source(_present(job.spec))
+        yield JobSource(_with_skills(job.spec))
         return
     url = job.git if _REMOTE.match(job.git) else str(job.locate(job.git))
     with tempfile.TemporaryDirectory(prefix="optimize-description-") as folder:
@@ -45,11 +48,8 @@ async def open_source(job: Job) -> AsyncIterator[Source]:
         await _git(job, checkout, "fetch", "--quiet", "--depth=1", "--no-tags", "--", url, job.ref)
         await _git(job, checkout, "-c", "core.autocrlf=false", "checkout", "--quiet", "FETCH_HEAD")
         commit = await _git(job, checkout, "rev-parse", "HEAD")
-        reword = partial(_from_root, checkout=checkout)
-        try:
-            yield Source(_present(_moved_into(checkout, job)), commit.strip(), reword)
-        except InputError as problem:
-            raise InputError(reword(str(problem))) from None
+        with shown_from(checkout):
+            yield JobSource(_with_skills(_moved_into(checkout, job)), commit.strip())
 
 
 def missing_path(spec: RunSpec) -> str | None:
@@ -62,16 +62,19 @@ def missing_path(spec: RunSpec) -> str | None:
     return None
 
 
-def _present(spec: RunSpec) -> RunSpec:
+def require_paths(spec: RunSpec) -> None:
     if problem := missing_path(spec):
         raise InputError(problem)
+
+
+def _with_skills(spec: RunSpec) -> RunSpec:
+    if not spec.path.exists():
+        raise SkillsGoneError(missing_path(spec))
+    if spec.path.is_dir() and not find_files(spec.path):
+        raise SkillsGoneError(
+            f"path: {shown(spec.path)} holds no SKILL.md. Name a skill's folder, or one of skills."
+        )
     return spec
-
-
-def _from_root(message: str, checkout: Path) -> str:
-    for spelling in (str(checkout), str(shown(checkout))):
-        message = message.replace(f"{spelling}{os.sep}", "").replace(spelling, ".")
-    return message
 
 
 def _repository_name(url: str) -> str:
@@ -84,7 +87,7 @@ def _moved_into(checkout: Path, job: Job) -> RunSpec:
     spec = job.spec
     path = checkout / spec.path.relative_to(job.base)
     if not path.exists() or not path.resolve().is_relative_to(checkout):
-        raise InputError(
+        raise SkillsGoneError(
             f"path: the repository has no {path.relative_to(checkout)} at {job.ref}. "
             "Give the path from the repository's root."
         )
@@ -98,7 +101,7 @@ def _moved_into(checkout: Path, job: Job) -> RunSpec:
     return spec.model_copy(
         update={
             "path": path,
-            "queries": spec.queries and moved(spec.queries),
+            "queries": tuple(map(moved, spec.queries)),
             "workspace": spec.workspace and moved(spec.workspace),
             "cases": spec.cases and moved(spec.cases),
             "catalogs": tuple(map(moved, spec.catalogs)),
@@ -118,7 +121,7 @@ async def _git(job: Job, checkout: Path, *arguments: str) -> str:
     )
     if done.returncode == 0:
         return done.stdout
-    cause = "it timed out" if done.timed_out else " ".join(done.stderr.split())
+    cause = "it timed out" if done.timed_out else one_line(done.stderr)
     url, cause = (_CREDENTIALS.sub(MASK, text) for text in (job.git or "", cause))
     raise InputError(
         redact(

@@ -12,13 +12,13 @@ from dbos import DBOS, DBOSPortableJSONSerializer, ScheduleInput, SetEnqueueOpti
 from dbos import error as dbos_error
 from sqlalchemy.exc import SQLAlchemyError
 
-from optimizer.errors import InputError
-from optimizer.model.job import UNFINISHED
-from optimizer.service.hook import TIMEOUT_SECONDS as HOOK_SECONDS
-from optimizer.service.job_file import Job
-from optimizer.service.logs import log
-from optimizer.service.sources import missing_path
-from optimizer.service.worker import BEAT_SECONDS, Worker
+from optimizer.core.errors import InputError
+from optimizer.core.job import UNFINISHED
+from optimizer.jobs.hook import TIMEOUT_SECONDS as HOOK_SECONDS
+from optimizer.jobs.job_file import Job, JobFile
+from optimizer.jobs.logs import log
+from optimizer.jobs.sources import missing_path
+from optimizer.jobs.worker import BEAT_SECONDS, Worker
 from optimizer.store import workers
 from optimizer.store.database import Database, StoreError
 from optimizer.store.jobs import history
@@ -37,17 +37,7 @@ _QUEUE_HISTORY = timedelta(days=2)
 def serve(worker: Worker) -> None:
     """Returns once `worker.stopping` is set and the jobs in hand have been put down."""
     file = worker.file
-    scheduled = [job for job in file.jobs.values() if job.schedule]
-    if not scheduled:
-        raise InputError(
-            f'{file.path}: no job has a schedule. Add one, such as schedule = "0 3 * * 1", or use '
-            "`jobs run`."
-        )
-    for name in sorted(file.jobs.keys() - {job.name for job in scheduled}):
-        log("job_unscheduled", logging.WARNING, job=name)
-    for job in scheduled:  # or a slip of the finger would only show at the first tick
-        if not job.git and (problem := missing_path(job.spec)):
-            log("job_not_ready", logging.WARNING, job=job.name, message=problem)
+    scheduled = _scheduled_jobs(file)
 
     in_hand: list[str] = []
     finished = threading.Event()
@@ -128,6 +118,21 @@ def serve(worker: Worker) -> None:
     log("stopped", worker=worker.id)
 
 
+def _scheduled_jobs(file: JobFile) -> list[Job]:
+    scheduled = [job for job in file.jobs.values() if job.schedule]
+    if not scheduled:
+        raise InputError(
+            f'{file.path}: no job has a schedule. Add one, such as schedule = "0 3 * * 1", or use '
+            "`jobs run`."
+        )
+    for name in sorted(file.jobs.keys() - {job.name for job in scheduled}):
+        log("job_unscheduled", logging.WARNING, job=name)
+    for job in scheduled:  # or a slip of the finger would only show at the first tick
+        if not job.git and (problem := missing_path(job.spec)):
+            log("job_not_ready", logging.WARNING, job=job.name, message=problem)
+    return scheduled
+
+
 def _exit_if_cut_off(worker: Worker, in_hand: list[str], finished: threading.Event) -> None:
     """DBOS waits for its database for ever, even when told to stop. Others take the jobs over."""
     while not finished.wait(BEAT_SECONDS):
@@ -145,15 +150,17 @@ def _take_turn(worker: Worker, name: str, due: datetime) -> float | None:
     if job is None:
         log("job_unknown", logging.WARNING, job=name, message="It is not in this worker's file.")
         return None
+    if job.is_repeat(due):
+        return None
     while not worker.stopping.is_set():
         try:
-            run = worker.run_job(job, tick=due)
+            turn = worker.run_job(job, tick=due)
         except StoreError as outage:  # the job is still ours, so nobody else would finish it
             log("store_failed", logging.ERROR, job=name, message=outage)
             worker.stopping.wait(_STORE_RETRY_SECONDS)
             continue
-        if run.status != "interrupted":
-            return run.resumes_at.timestamp() if run.resumes_at else None
+        if turn.status != "interrupted":
+            return turn.resumes_at.timestamp() if turn.resumes_at else None
     return time.time()
 
 
@@ -166,7 +173,7 @@ def _set_schedules(schedules: Iterable[ScheduleInput]) -> None:
 
 
 def _missed(database: Database, job: Job) -> datetime | None:
-    """However many ticks an outage swallowed, one run makes up for them."""
+    """However many ticks an outage swallowed, one turn makes up for them."""
     for last in history(database, job.name, limit=1):
         if last.status in UNFINISHED:
             return last.due_at

@@ -10,16 +10,20 @@ from pathlib import Path
 
 import pytest
 
-from optimizer.api.apply import apply_run, read_result
+from experiments.simulator.host import SimulatedHost
+from optimizer.core.errors import InputError
+from optimizer.run.apply import apply_run, read_result
+from optimizer.run.hooks import Hooks
 from optimizer.store.jobs import Hold
-from tests.support.jobs import BETTER, COMMAND, HOOK, ORIGINAL
-from tests.support.simulated_host import SimulatedHost
+from tests.support.in_process import by_topic, rewriting
+from tests.support.jobs import AGENT, BETTER, HOOK, ORIGINAL, KeywordHost
+from tests.support.project import write_queries, write_skill
+from tests.support.text_model import section
 
 
 @pytest.fixture(autouse=True)
-def host():
-    with SimulatedHost() as simulated:
-        yield simulated
+def host(project):
+    return project.simulate(KeywordHost())
 
 
 def statuses(project):
@@ -58,17 +62,55 @@ def test_an_applied_proposal_is_noticed_and_checked_on_new_runs(project, state):
 
 
 def test_a_stale_proposal_is_withdrawn_and_one_that_applies_takes_its_place(project):
-    project.write_jobs(project.add_job())
+    project.write_jobs(project.add_job(hook=HOOK))
     old = Path(project.run().proposal)
-    project.write_skill(body="Keep the books well.")
-    new = project.run()
-    assert new.runs == 10
-    assert project.diffs() == [Path(new.proposal) / "proposed.diff"]
+    project.write_skill(description="Use it for invoice work.")
+    new = project.run().proposal
+    assert project.diffs() == [Path(new) / "proposed.diff"]
     assert (old / "withdrawn.diff").exists()
+    assert project.hook_calls()[1:] == [("withdrawn", str(old)), ("proposal", new)]
 
     project.write_skill()
     assert project.run().proposal == str(old)
     assert project.diffs() == [old / "proposed.diff"]
+
+
+def test_a_new_body_refreshes_the_diff_with_no_second_notice(project):
+    project.write_jobs(project.add_job(hook=HOOK))
+    folder = Path(project.run().proposal)
+    project.write_skill(body="Keep the books well.")
+    turn = project.run()
+    assert (turn.runs, turn.proposal, project.diffs()) == (10, None, [folder / "proposed.diff"])
+    assert "Keep the books well." in project.diffs()[0].read_text(encoding="utf-8")
+    assert (project.run().status, project.hook_calls()) == ("quiet", [("proposal", str(folder))])
+    apply_run(folder)
+    assert BETTER in project.skill_file().read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("place", ["ledger/skills/ledger", "ledger/skills", "git"])
+def test_a_deleted_skills_proposal_is_withdrawn_and_the_hook_is_told(project, place):
+    job, repository = project.add_job(hook=HOOK, path=place), project.folder / "ledger"
+    other = repository / "skills/travel/SKILL.md"
+    other.parent.mkdir()
+    other.write_text("---\nname: travel\ndescription: Book trips.\n---\n", encoding="utf-8")
+    start_repository(repository)
+    fetched = {"git": "ledger", "path": "skills/ledger"} if place == "git" else {}
+    project.write_jobs(job | {"skills": ["ledger"]} | fetched)
+    folder = project.run().proposal
+    git(repository, "rm", "--quiet", "-r", "skills/ledger")
+    git(repository, "commit", "--quiet", "--message=Delete")
+    assert [project.run().exit_code for _ in range(2)] == [2, 2]
+    assert (project.diffs(), Path(folder, "withdrawn.diff").exists()) == ([], True)
+    assert [event for event, _ in project.hook_calls()] == ["proposal", "withdrawn", "failure"]
+
+
+def test_a_source_that_cannot_be_fetched_leaves_its_proposal_open(project):
+    job, repository = project.add_job(), project.folder / "ledger"
+    start_repository(repository)
+    project.write_jobs(job | {"git": "ledger", "path": "skills/ledger"})
+    project.run()
+    shutil.rmtree(repository / ".git")
+    assert (project.run().exit_code, len(project.diffs())) == (2, 1)
 
 
 @pytest.mark.parametrize("fetched", [False, True])
@@ -118,28 +160,87 @@ def test_a_declined_text_is_never_proposed_again(project, by_folder):
 def test_declining_an_older_folder_also_ends_the_open_proposal_of_its_text(project):
     project.write_jobs(project.add_job())
     old = Path(project.run().proposal)
-    project.write_skill(body="Keep the books well.")
+    project.write_skill(description="Use it for invoice work.")
     new = Path(project.run().proposal)
     assert str(new) in project.command("jobs", "decline", old).stdout
     assert statuses(project) == ["declined", "declined"]
     assert [diff.name for diff in project.folder.glob("proposals/*/*.diff")] == [
         "declined.diff"
     ] * 2
+    assert "had been declined" in apply_run(new).warnings[0]
 
 
-def test_an_open_proposal_that_shares_a_declined_text_is_withdrawn(project):
-    shutil.copytree(Path(__file__).parents[2] / "examples/toolkit", project.folder / "toolkit")
+@pytest.fixture
+def tune_collection(project):
+    """Two skills that each miss a topic. It returns the open proposal's folder and texts."""
+    for name, topics in {"books": ["invoice", "payroll"], "trips": ["flight", "hotel"]}.items():
+        skill = write_skill("skills", name, f"Handles {topics[0]} work.", f"Also {topics[1]}.")
+        write_queries(skill / "queries.json", topics, [f"un{name}"])
 
-    def texts_proposed(**keys):
-        project.write_jobs({"name": "toolkit", "path": "toolkit", **keys})
-        project.command("jobs", "run")
+    def rewrite(prompt, number):
+        books = "payroll" in section(prompt, "failures")
+        return f"Handles {'invoice and payroll' if books else 'flight and hotel'} work."
+
+    def tune(status="tuned", **keys):
+        job = {"name": "ledger", "path": "skills", "hosts": [AGENT], "rewriter": "command:m"}
+        project.write_jobs(job | {"grow": 0, "rewrites": 1, "runs": 1, "hook": HOOK} | keys)
+        assert project.run().status == status
         (diff,) = project.diffs()
         return diff.parent, {edit.after for edit in read_result(diff).edits}
 
-    old, declined = texts_proposed(skills=["slow-queries"])
-    assert texts_proposed()[1] > declined
+    project.hooks = Hooks(
+        hosts={AGENT: SimulatedHost(by_topic)}, models={"command:m": rewriting(rewrite)}
+    )
+    return tune
+
+
+def test_an_open_proposal_that_shares_a_declined_text_is_withdrawn(project, tune_collection):
+    old, declined = tune_collection(skills=["books"])
+    assert tune_collection()[1] > declined
     project.command("jobs", "decline", old)
-    assert texts_proposed()[1].isdisjoint(declined)
+    assert tune_collection()[1].isdisjoint(declined)
+
+
+def test_a_capped_collection_delivers_what_is_confirmed_and_loses_no_open_edit(
+    project, tune_collection
+):
+    first, part = tune_collection("capped", max_runs=55)
+    assert (len(part), project.hook_calls()) == (1, [("proposal", str(first))])
+    whole = tune_collection()
+    assert whole[1] > part
+    project.hooks.hosts[AGENT] = SimulatedHost(by_topic, "another agent")
+    assert tune_collection("capped", max_runs=55) == whole
+
+
+@pytest.mark.parametrize("agent_agrees", [True, False])
+def test_a_proxys_proposal_says_so_and_stands_only_until_an_agent_decides(
+    project, host, agent_agrees
+):
+    agent = host.info
+    host.info = agent.model_copy(update={"proxy": True, "identity": "proxy"})
+    project.write_jobs(project.add_job(hook=HOOK))
+    turn = project.run()
+    folder = Path(turn.proposal)
+    assert "no agent has confirmed it" in turn.message
+    for name in ("summary.md", "proposed.diff"):
+        assert "proxy" in (folder / name).read_text(encoding="utf-8")
+    assert f"{folder.name}(proxy)" in "".join(project.command("jobs", "list").stdout.split())
+
+    host.info = agent
+    project.write_jobs(project.add_job(hook=HOOK, protocol="race" if agent_agrees else "fixed"))
+    assert project.run().verdict == ("improved" if agent_agrees else "inconclusive")
+    assert [read_result(diff).proxy for diff in project.diffs()] == [False] * agent_agrees
+    assert project.hook_calls()[1:] == [("proposal" if agent_agrees else "withdrawn", str(folder))]
+
+
+def test_an_open_proposal_that_loses_new_test_queries_is_withdrawn(project):
+    job = project.add_job()
+    project.write_jobs(job)
+    project.run()
+    file = project.folder / job["queries"]
+    row = {"query": "Tell a joke about payroll clerks", "should_trigger": False, "split": "test"}
+    file.write_text(json.dumps([*json.loads(file.read_bytes()), row]), encoding="utf-8")
+    assert (project.run().verdict, project.diffs()) == ("inconclusive", [])
 
 
 @pytest.mark.parametrize("step", ["add_proposal", "mark_hook"])
@@ -155,6 +256,27 @@ def test_a_crash_during_delivery_still_delivers_once(project, monkeypatch, host,
     assert run.runs == host.calls
     assert project.hook_calls() == [("proposal", run.proposal)]
     assert list(project.folder.glob("proposals/*")) == [Path(run.proposal)]
+
+
+def test_a_hook_whose_worker_died_runs_again_with_the_same_id(project, monkeypatch):
+    mark_hook = Hold.mark_hook
+
+    def die_before_it_is_seen_to_end(hold, proposal, status):
+        if status == "done":
+            raise SystemExit
+        mark_hook(hold, proposal, status)
+
+    hook = ["sh", "-c", 'echo "$OPTIMIZE_DESCRIPTION_EVENT_ID $0" >> hook.log']
+    project.write_jobs(project.add_job(hook=hook))
+    with monkeypatch.context() as patch, pytest.raises(SystemExit):
+        patch.setattr(Hold, "mark_hook", die_before_it_is_seen_to_end)
+        project.run()
+    assert [project.run().exit_code for _ in range(2)] == [0, 0]
+    first, repeat = project.hook_calls()
+    assert first == repeat and first[0]
+    project.skill_file().unlink()
+    project.run()
+    assert len({event_id for event_id, _ in project.hook_calls()}) == 3
 
 
 def test_an_outbox_on_another_disk_gets_the_whole_folder(project, monkeypatch):
@@ -273,9 +395,8 @@ def test_a_fetched_skills_proposal_never_points_at_the_deleted_checkout(project)
     summary = (proposal / "summary.md").read_text(encoding="utf-8").replace("\\", "")
     assert "Warnings" in summary
     assert json.loads((proposal / "result.json").read_bytes())["root"] not in summary
-    argv = [*COMMAND, "apply", proposal]
-    outside = subprocess.run(argv, cwd=project.folder, capture_output=True, encoding="utf-8")
-    assert (outside.returncode, "in a clone" in outside.stderr) == (2, True)
+    with pytest.raises(InputError, match="in a clone"):
+        apply_run(proposal)
 
 
 @pytest.mark.parametrize("mark", ["@", "'", '"', " ", "@'"])

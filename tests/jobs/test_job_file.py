@@ -1,10 +1,10 @@
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pytest
 
-from optimizer.errors import InputError
-from optimizer.service.job_file import read_job_file
+from optimizer.core.errors import InputError
+from optimizer.jobs.job_file import read_job_file
 
 JOB = '[[job]]\nname = "weekly"\npath = "skills/ledger"\n'
 
@@ -65,6 +65,8 @@ def test_a_schedule_keeps_its_local_hour_across_a_change_of_clocks():
         ('timezone = "Europe"', "timezone"),
         ('hosts = ["local", "claude-code"]', "max_runs"),
         ('hosts = ["command:agent"]\nrun_cost = 0.1', "max_cost"),
+        ('rewriter = "openai:writer"', "openai costs money"),
+        ('check_behavior = true\ngrader = "anthropic:judge"', "anthropic costs money"),
         ('hosts = ["claud"]', "hosts"),
         ("max_runs = -1", "max_runs"),
         ("canary_runs = true", "canary_runs"),
@@ -116,3 +118,18 @@ def test_a_file_of_the_wrong_shape_is_explained(text, said):
 def test_an_unknown_job_is_refused():
     with pytest.raises(InputError, match=r"no job 'weakly'.*weekly"):
         read(JOB).select(["weakly"])
+
+
+@pytest.mark.parametrize(
+    ("schedule", "hours_utc"),
+    [("30 1 * * *", [5, 30]), ("30 1,2 * * *", [5, 7]), ("30 * * * *", [5, 6])],
+)
+def test_a_fixed_hour_fires_once_when_clocks_go_back(project, schedule, hours_utc):
+    project.write_jobs(project.add_job(schedule=schedule, timezone="America/New_York"))
+    job = read_job_file(project.config).jobs["ledger"]
+    midnight = datetime(2026, 11, 1, tzinfo=UTC)
+    first = job.next_tick(midnight + timedelta(hours=5))
+    ticks = [first, job.next_tick(first)]
+    assert [(tick - midnight) // timedelta(hours=1) for tick in ticks] == hours_utc
+    # `serve` gets its ticks from the queue, which fires in both hours.
+    assert job.is_repeat(midnight + timedelta(hours=6.5)) is (6 not in hours_utc)

@@ -1,12 +1,13 @@
-"""One JSON object a line, on stderr, without secrets."""
+"""Logs on stderr, without secrets: one JSON object a line, or for a person only the warnings."""
 
 import json
 import logging
+from collections.abc import Callable
 from datetime import UTC, datetime
 
-from optimizer.redact import redact
+from optimizer.core.redact import redact
 
-_logger = logging.getLogger("optimizer.service")
+_logger = logging.getLogger("optimizer.jobs")
 
 
 def log(event: str, level: int = logging.INFO, *, exc_info: bool = False, **fields: object) -> None:
@@ -21,6 +22,24 @@ def log_to_stderr() -> None:
     logging.getLogger("dbos").addHandler(logging.NullHandler())
     logging.captureWarnings(True)
     _logger.setLevel(logging.INFO)
+
+
+def log_warnings_to(warn: Callable[[str], None]) -> None:
+    """The other events are in the account of each turn."""
+    _logger.handlers, _logger.propagate = [_Warnings(warn)], False
+
+
+class _Warnings(logging.Handler):
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        super().__init__()
+        self._warn = warn
+
+    def emit(self, record: logging.LogRecord) -> None:
+        fields = vars(record)["fields"]
+        if record.exc_info:
+            self._warn(redact(logging.Formatter().formatException(record.exc_info)))
+        elif record.msg in ("warning", "hook_failed"):
+            self._warn(redact(f"{fields['job']}: {fields['message']}"))
 
 
 class JsonLines(logging.Formatter):

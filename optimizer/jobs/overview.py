@@ -2,10 +2,10 @@
 
 from datetime import UTC, datetime
 
-from optimizer.model.base import Frozen
-from optimizer.model.job import JobRun, ProposalStatus
-from optimizer.model.result import Verdict
-from optimizer.service.job_file import Job
+from optimizer.core.base import Frozen
+from optimizer.core.job import JobTurn, ProposalStatus
+from optimizer.core.result import Verdict
+from optimizer.jobs.job_file import Job
 from optimizer.store.database import Database
 from optimizer.store.jobs import history, proposals_of
 
@@ -14,14 +14,15 @@ class ProposalLine(Frozen):
     folder: str
     status: ProposalStatus
     delivered_at: datetime
+    proxy: bool
 
 
-class Standing(Frozen):
+class JobStanding(Frozen):
     name: str
     schedule: str | None
     timezone: str
     next_run: datetime | None
-    last_run: JobRun | None
+    last_run: JobTurn | None
     verdict: Verdict | None
     pass_rate: float | None
     proxy: bool
@@ -32,12 +33,12 @@ class Standing(Frozen):
     proposals: tuple[ProposalLine, ...]
 
 
-def standing(database: Database, job: Job) -> Standing:
-    runs = history(database, job.name)
-    last = runs[0] if runs else None
-    tuned = next((run for run in runs if run.verdict), None)
-    costs = [run.cost for run in runs if run.cost is not None]
-    return Standing(
+def standing(database: Database, job: Job) -> JobStanding:
+    turns = history(database, job.name)
+    last = turns[0] if turns else None
+    tuned = next((turn for turn in turns if turn.verdict), None)
+    costs = [turn.cost for turn in turns if turn.cost is not None]
+    return JobStanding(
         name=job.name,
         schedule=job.schedule,
         timezone=job.timezone,
@@ -46,10 +47,10 @@ def standing(database: Database, job: Job) -> Standing:
         verdict=tuned.verdict if tuned else None,
         pass_rate=tuned.pass_rate if tuned else None,
         proxy=bool(tuned and tuned.proxy),
-        runs=sum(run.runs for run in runs),
-        cost=round(sum(costs), 6) if len(costs) == len(runs) else None,
+        runs=sum(turn.runs for turn in turns),
+        cost=round(sum(costs), 6) if len(costs) == len(turns) else None,
         proposals=tuple(
-            ProposalLine(folder=found.folder, status=found.status, delivered_at=found.delivered_at)
+            ProposalLine.model_validate(found.model_dump(include=set(ProposalLine.model_fields)))
             for found in proposals_of(database, job.name)
         ),
     )

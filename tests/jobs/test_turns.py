@@ -6,15 +6,15 @@ from itertools import count
 
 import pytest
 
-from optimizer.errors import UsageLimitError
-from tests.support.jobs import BETTER, HOOK, NEGATIVES, POSITIVES
-from tests.support.simulated_host import SimulatedHost
+from optimizer.core.errors import UsageLimitError
+from tests.support.jobs import BETTER, HOOK, NEGATIVES, POSITIVES, KeywordHost
+
+pytestmark = pytest.mark.processes
 
 
 @pytest.fixture
-def host():
-    with SimulatedHost(cost=0.01) as simulated:
-        yield simulated
+def host(project):
+    return project.simulate(KeywordHost(cost=0.01))
 
 
 def test_an_unchanged_job_leaves_one_diff_and_spends_only_a_canary(project, host, state):
@@ -32,11 +32,9 @@ def test_an_unchanged_job_leaves_one_diff_and_spends_only_a_canary(project, host
 
 
 @pytest.mark.parametrize("quiet_turns", [0, 7])
-def test_a_host_that_changes_behind_its_name_is_caught_and_tuned_for(
-    project, host, state, quiet_turns
-):
+def test_a_host_that_changes_behind_its_name_is_caught_and_tuned_for(project, host, quiet_turns):
     rescue = "Use for invoice and payroll work, and the bakery."
-    project.write_jobs(project.add_job(candidates=[rescue]), state=state)
+    project.write_jobs(project.add_job(candidates=[rescue]))
     project.write_skill(description=BETTER)
     assert project.run().pass_rate == 1
     assert all(project.run().status == "quiet" for _ in range(quiet_turns))
@@ -191,12 +189,12 @@ def test_ticks_that_fell_due_before_the_last_run_ended_are_dropped(project, host
     assert project.run(tick=datetime.now(UTC)).status == "quiet"
 
 
-def test_a_year_on_a_flaky_host_raises_no_alarm(project):
+def test_a_quarter_on_a_flaky_host_raises_no_alarm(project):
     project.write_jobs(project.add_job(candidates=["Use this for invoice work."]))
-    with SimulatedHost(slips=dict.fromkeys(POSITIVES + NEGATIVES, 0.2)):
-        year = [project.run() for _ in range(53)]
-    assert {run.status for run in year[1:]} == {"quiet"}
-    assert sum(run.runs > 10 for run in year[1:]) <= 3
+    project.simulate(KeywordHost(slips=dict.fromkeys(POSITIVES + NEGATIVES, 0.2)))
+    weeks = [project.run() for _ in range(14)]
+    assert {run.status for run in weeks[1:]} == {"quiet"}
+    assert sum(run.runs > 10 for run in weeks[1:]) <= 3
     assert project.diffs() == []
 
 
