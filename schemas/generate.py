@@ -3,9 +3,9 @@
 import json
 from pathlib import Path
 
-from optimizer.config import RunSpec
-from optimizer.limits import MAX_QUERIES, MAX_QUERY_CHARS
-from optimizer.model.result import Result
+from optimizer.core.limits import MAX_QUERIES, MAX_QUERY_CHARS
+from optimizer.core.result import Result
+from optimizer.core.spec import RunSpec
 
 DIALECT = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
 
@@ -19,11 +19,14 @@ def queries():
         "should_trigger": ({"type": "boolean"}, "Whether the skill should load."),
         "skill": ({"type": "string"}, "The skill that should_trigger speaks of."),
         "expected_skills": (names, "All of these should load. With both lists empty, none should."),
+        "expected_any": (names, "At least one of these should load."),
         "forbidden_skills": (names, "None of these should load."),
         "split": ({"enum": ["train", "validation", "test", None]}, "Left out, it is assigned."),
-        "labelled_by": ({"type": "string"}, "A note for reviewers; drafts say model."),
+        "labelled_by": ({"type": "string"}, "Drafts say model, and are reported so."),
+        "situation": ({"type": "string"}, "The kind of request that the query stands for."),
     }
-    needs = (("query", "prompt"), ("should_trigger", "expected_skills", "forbidden_skills"))
+    labels = ("should_trigger", "expected_skills", "expected_any", "forbidden_skills")
+    needs = (("query", "prompt"), labels)
     return {
         "title": "Labelled queries",
         "type": "array",
@@ -42,8 +45,8 @@ def run_config():
     del schema["required"]  # PATH may come from the command line
     properties = schema["properties"]
     properties |= {switch: {"type": "boolean", "default": False} for switch in ("json", "yes")}
+    properties["queries"] = {"anyOf": [properties["queries"], {"type": "string"}]}
     properties["prices"] = {"anyOf": [properties["prices"], {"type": "array"}]}
-    properties["state"]["default"] = RunSpec.model_fields["state"].default.as_posix()
     return schema | {"title": "Run config", "description": "The keys of a --config file."}
 
 

@@ -23,10 +23,11 @@ def apply(
       optimize-description apply RUN_DIR
       optimize-description apply RUN_DIR --skill ledger
     """
-    from optimizer.api.apply import apply_run
+    from optimizer.run.apply import apply_run
+    from optimizer.skills.diff import by_file
 
     applied = apply_run(folder, tuple(typed_text(name) for name in skills or ()))
     for warning in applied.warnings:
         console.warn(warning)
-    for file in dict.fromkeys(edit.file for edit in applied.edits):
+    for file in by_file(applied.edits):
         console.say(f"Applied to {file}")

@@ -2,13 +2,18 @@
 
 import os
 import sys
+import time
 from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
 
 from rich.console import Console
 from rich.text import Text
 
-from optimizer.redact import redact
+from optimizer.core.redact import redact
 from optimizer.report.text import visible
+
+_SECONDS_FOR_A_PIPE = 0.1  # so that `tee` shows the plan above the question
 
 
 class _Console(Console):
@@ -53,8 +58,39 @@ def error(text: str) -> None:
 
 
 def at_terminal() -> bool:
-    """Whether someone is there to see a question and answer it."""
+    """Whether someone both sees what we print and can answer it."""
     return all(stream is not None and stream.isatty() for stream in (sys.stdin, sys.stderr))
+
+
+def can_ask() -> bool:
+    """Whether someone can type an answer, wherever the output goes."""
+    return sys.stdin is not None and sys.stdin.isatty()
+
+
+def confirm(question: str) -> bool:
+    return (ask(f"{question} [y/N] ") or "").lower() in ("y", "yes")
+
+
+def ask(prompt: str) -> str | None:
+    """Ask on the terminal itself, where a pipe or a log file cannot hide the question.
+
+    None if the input has ended.
+    """
+    if at_terminal():
+        stderr.print(Text(prompt), end="", soft_wrap=True)
+    else:
+        notice("Waiting at the terminal for your answer.")
+        time.sleep(_SECONDS_FOR_A_PIPE)
+        _write_to_terminal(prompt)
+    line = sys.stdin.readline()
+    return line.strip() if line else None
+
+
+def _write_to_terminal(text: str) -> None:
+    with suppress(OSError):  # stderr has said what is wanted
+        name = "CON" if sys.platform == "win32" else os.ttyname(sys.stdin.fileno())
+        with Path(name).open("wb") as terminal:
+            terminal.write(text.encode(sys.stdin.encoding, "backslashreplace"))
 
 
 def _tell(prefix: Text, text: str) -> None:

@@ -8,10 +8,10 @@ import typer
 
 from optimizer.cli import console, flags
 from optimizer.cli.options import Options, takes
-from optimizer.errors import InputError
+from optimizer.core.errors import InputError
 
 if TYPE_CHECKING:
-    from optimizer.api.draft import Drafted
+    from optimizer.run.draft import DraftOutcome
 
 
 @takes(
@@ -40,8 +40,8 @@ def draft(
     """Write labelled queries for you to review.
 
     The model named by --rewriter drafts them from each skill's body and its neighbours. With no
-    model you get a template. They go to queries.json beside the skill, or to a new --queries file;
-    nothing is overwritten.
+    model you get a template, for one skill. They go to queries.json beside the skill, or to a new
+    --queries file; nothing is overwritten.
 
     \b
     Examples:
@@ -53,11 +53,12 @@ def draft(
         raise InputError("--test and --more add different kinds of query. Give one at a time.")
     spec = options.spec(out=out)  # a config file's `out` is for runs
 
-    from optimizer.api.draft import Addition, draft_queries
     from optimizer.cli.watching import watch
+    from optimizer.run.draft import default_count, draft_queries
+    from optimizer.run.draft_files import Addition
 
     addition: Addition | None = "test" if test else "more" if more else None
-    wanted = count or (10 if test else 20)
+    wanted = count or default_count(addition)
     drafted = watch(lambda hooks: draft_queries(spec, wanted, addition, hooks), yes=options.yes)
     if options.json:
         console.print_json(_as_json(drafted))
@@ -67,17 +68,18 @@ def draft(
         raise drafted.stopped
 
 
-def _print(drafted: "Drafted", *, with_plan: bool) -> None:
-    from optimizer.queries.place import shown
+def _print(drafted: "DraftOutcome", *, with_plan: bool) -> None:
+    from optimizer.core.paths import shown
     from optimizer.report import phrases
 
-    for label, value in phrases.plan_rows(drafted.plan) if drafted.plan and with_plan else []:
-        console.say(f"{label}: {value}")
+    if drafted.plan and with_plan:
+        for label, value in phrases.plan_rows(drafted.plan):
+            console.say(f"{label}: {value}")
     for skipped in drafted.skipped:
         console.say(f"Skipped {skipped.name}: {skipped.reason}")
     for verb, files in (("Would write", drafted.planned), ("Wrote", drafted.written)):
         for file in files:
-            kind = "a template for " * drafted.template
+            kind = "a template for " if drafted.template else ""
             counts = f"{file.positive} should trigger, {file.negative} should not"
             console.say(f"{verb} {shown(file.file)} ({kind}{file.skill}: {counts})")
     if drafted.spend and drafted.spend.cost:
@@ -92,7 +94,7 @@ def _print(drafted: "Drafted", *, with_plan: bool) -> None:
         console.say("These queries are model-labelled. Review each label before you trust a score.")
 
 
-def _as_json(drafted: "Drafted") -> str:
+def _as_json(drafted: "DraftOutcome") -> str:
     fields = {
         "template": drafted.template,
         "written": [file._asdict() for file in drafted.written],

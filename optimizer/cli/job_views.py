@@ -1,31 +1,31 @@
-"""Jobs and their runs, for the terminal."""
+"""Jobs and their turns, for the terminal."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from optimizer.cli import console
-from optimizer.model.job import JobRun
-from optimizer.model.result import Verdict
+from optimizer.core.job import JobTurn
+from optimizer.core.result import Verdict
+from optimizer.jobs.overview import JobStanding
 from optimizer.report import phrases
 from optimizer.report.blocks import Block, Item, Section, Table
-from optimizer.report.terminal import Layout
-from optimizer.service.overview import Standing
+from optimizer.report.terminal import TerminalLayout
 from optimizer.store.spending import Spent
 
 _PROXY = "(proxy): measured on `local`, not on a real agent; `hosts` names one."
 
 
-def show_run(run: JobRun) -> None:
-    console.say(f"{run.job}: {run.status}, {_spend(run.runs, run.cost)}. {run.message}")
-    for note in run.notes:
+def show_turn(turn: JobTurn) -> None:
+    console.say(f"{turn.job}: {turn.status}, {_spend(turn.runs, turn.cost)}. {turn.message}")
+    for note in turn.notes:
         console.say(f"  {note}")
-    if run.resumes_at:
-        console.say(f"  Resumes after {_time(run.resumes_at)} UTC.")
-    if run.folder:
-        console.say(f"  {'Proposal' if run.proposal else 'Folder'}: {run.folder}")
+    if turn.resumes_at:
+        console.say(f"  Resumes after {_time(turn.resumes_at)} UTC.")
+    if turn.folder:
+        console.say(f"  {'Proposal' if turn.proposal else 'Folder'}: {turn.folder}")
 
 
-def show_standings(standings: Sequence[Standing], today: Spent) -> None:
+def show_standings(standings: Sequence[JobStanding], today: Spent) -> None:
     rows = [
         (
             job.name,
@@ -38,12 +38,12 @@ def show_standings(standings: Sequence[Standing], today: Spent) -> None:
         )
         for job in standings
     ]
-    header = ("Job", "Last run", "Status", "Next run", "Verdict", "Pass rate", "Spent in all")
+    header = ("Job", "Last turn", "Status", "Next turn", "Verdict", "Pass rate", "Spent in all")
     blocks: list[Block] = [Table(header, rows), f"Toward today's cap: {_spend(*today)}."]
     if any(job.proxy for job in standings):
         blocks.append(_PROXY)
     waiting = [
-        Item(f"{job.name}: {proposal.folder}")
+        Item(f"{job.name}: {proposal.folder}" + " (proxy)" * proposal.proxy)
         for job in standings
         for proposal in job.proposals
         if proposal.status == "open"
@@ -60,30 +60,30 @@ def show_standings(standings: Sequence[Standing], today: Spent) -> None:
     )
 
 
-def show_history(runs: Sequence[JobRun]) -> None:
-    if not runs:
+def show_history(turns: Sequence[JobTurn]) -> None:
+    if not turns:
         console.say("No job has run yet.")
         return
     rows = [
         (
-            _time(run.started_at),
-            run.job,
-            run.status + (" after drift" if run.drift else ""),
-            _verdict(run.verdict, run.proxy),
-            _rate(run.pass_rate),
-            _rate(run.canary_rate),
-            _spend(run.runs, run.cost),
-            "delivered" if run.proposal else "-",
+            _time(turn.started_at),
+            turn.job,
+            turn.status + (" after drift" if turn.drift else ""),
+            _verdict(turn.verdict, turn.proxy),
+            _rate(turn.pass_rate),
+            _rate(turn.canary_rate),
+            _spend(turn.runs, turn.cost),
+            "delivered" if turn.proposal else "-",
         )
-        for run in runs
+        for turn in turns
     ]
     header = ("Started", "Job", "Status", "Verdict", "Pass rate", "Canary", "Spent", "Proposal")
-    notes = [_PROXY] if any(run.proxy for run in runs) else []
-    _show(Section("Runs (times in UTC)", [Table(header, rows), *notes]))
+    notes = [_PROXY] if any(turn.proxy for turn in turns) else []
+    _show(Section("Turns (times in UTC)", [Table(header, rows), *notes]))
 
 
 def _show(*sections: Section) -> None:
-    console.show(list(Layout(console.stdout).sections(sections))[1:])
+    console.show(list(TerminalLayout(console.stdout).sections(sections))[1:])
 
 
 def _time(moment: datetime | None) -> str:

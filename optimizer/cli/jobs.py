@@ -1,6 +1,7 @@
 """The `jobs` commands and `serve`."""
 
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from importlib.util import find_spec
@@ -11,11 +12,11 @@ import typer
 
 from optimizer.cli import console
 from optimizer.cli.options import typed_text
-from optimizer.errors import InputError
+from optimizer.core.errors import InputError
 
 if TYPE_CHECKING:
-    from optimizer.service.job_file import JobFile
-    from optimizer.service.worker import Worker
+    from optimizer.jobs.job_file import JobFile
+    from optimizer.jobs.worker import Worker
     from optimizer.store.records import Store
 
 jobs = typer.Typer(
@@ -52,28 +53,30 @@ def run(
         bool, typer.Option("--now", help="Do not wait for a usage limit's reset.")
     ] = False,
 ) -> None:
-    """Give each job one turn, then exit. Logs go to stderr, as JSON lines.
+    """Give each job one turn, then exit.
+
+    With --json, logs go to stderr as JSON lines, unless that is a terminal.
 
     \b
     Examples:
       optimize-description jobs run --config jobs.toml
       optimize-description jobs run --config jobs.toml weekly --json
     """
-    from optimizer.cli.job_views import show_run
+    from optimizer.cli.job_views import show_turn
 
     file = _read(config, state)
     chosen = file.select(map(typed_text, names or ()))
-    runs = []
-    with _working(file) as worker:
+    turns = []
+    with _working(file, json_logs=as_json and not sys.stderr.isatty()) as worker:
         for job in chosen:
             if worker.stopping.is_set():
                 break
-            runs.append(worker.run_job(job, wait=not now))
+            turns.append(worker.run_job(job, wait=not now))
             if not as_json:
-                show_run(runs[-1])
+                show_turn(turns[-1])
     if as_json:
-        _print_json(runs=[found.model_dump(mode="json") for found in runs])
-    codes = {130} if len(runs) < len(chosen) else {found.exit_code for found in runs}
+        _print_json(runs=[found.model_dump(mode="json") for found in turns])
+    codes = {130} if len(turns) < len(chosen) else {found.exit_code for found in turns}
     raise typer.Exit(next((code for code in _WORST_FIRST if code in codes), 0))
 
 
@@ -84,9 +87,9 @@ def list_jobs(
     state: State = None,
     as_json: AsJson = False,
 ) -> None:
-    """Show each job's last and next run, verdict and spend."""
+    """Show each job's last and next turn, verdict and spend."""
     from optimizer.cli.job_views import show_standings
-    from optimizer.service.overview import standing
+    from optimizer.jobs.overview import standing
     from optimizer.store.spending import spent_today
 
     with _reading(config, state) as (file, store):
@@ -107,21 +110,21 @@ def history(
     state: State = None,
     as_json: AsJson = False,
     limit: Annotated[
-        int, typer.Option(min=1, max=10**9, metavar="N", help="The latest runs of each job.")
+        int, typer.Option(min=1, max=10**9, metavar="N", help="The latest turns of each job.")
     ] = 100,
 ) -> None:
-    """Show jobs' runs over time, oldest first."""
+    """Show jobs' turns over time, oldest first."""
     from optimizer.cli.job_views import show_history
-    from optimizer.store.jobs import history as runs_of
+    from optimizer.store.jobs import history as turns_of
 
     with _reading(config, state) as (file, store):
         chosen = file.select(map(typed_text, names or ()))
-        runs = [found for job in chosen for found in runs_of(store.database, job.name, limit)]
-    runs.sort(key=lambda found: found.started_at)
+        turns = [found for job in chosen for found in turns_of(store.database, job.name, limit)]
+    turns.sort(key=lambda found: found.started_at)
     if as_json:
-        _print_json(runs=[found.model_dump(mode="json") for found in runs])
+        _print_json(runs=[found.model_dump(mode="json") for found in turns])
     else:
-        show_history(runs)
+        show_history(turns)
 
 
 @jobs.command()
@@ -136,7 +139,7 @@ def decline(
     state: State = None,
 ) -> None:
     """Turn a proposal down. Its job never proposes those texts again."""
-    from optimizer.service.proposals import decline as decline_proposal
+    from optimizer.jobs.proposals import decline as decline_proposal
 
     with _reading(config, state) as (file, store):
         for proposal in decline_proposal(store.database, file, typed_text(target)):
@@ -152,7 +155,7 @@ def prune(
     ] = 90,
 ) -> None:
     """Delete old traces and run folders. Proposals, history and stored answers stay."""
-    from optimizer.service.run_folders import prune as prune_old
+    from optimizer.jobs.run_folders import prune as prune_old
 
     with _reading(config, state) as (file, store):
         pruned = prune_old(file, store, days)
@@ -172,14 +175,14 @@ def serve(config: Config = _DEFAULT_FILE, state: State = None) -> None:
     file = _read(config, state)
     if not find_spec("dbos"):
         raise InputError(f"`serve` needs an extra; `jobs run` does not. Run: {INSTALL_SERVICE}")
-    from optimizer.service.serve import serve as serve_jobs
+    from optimizer.jobs.serve import serve as serve_jobs
 
-    with _working(file) as worker:
+    with _working(file, json_logs=True) as worker:
         serve_jobs(worker)
 
 
 def _read(config: Path, state: str | None) -> "JobFile":
-    from optimizer.service.job_file import read_job_file
+    from optimizer.jobs.job_file import read_job_file
 
     return read_job_file(config, state)
 
@@ -194,12 +197,15 @@ def _reading(config: Path, state: str | None) -> Iterator[tuple["JobFile", "Stor
 
 
 @contextmanager
-def _working(file: "JobFile") -> Iterator["Worker"]:
-    from optimizer.service.logs import log_to_stderr
-    from optimizer.service.worker import open_worker, stop_on_signals
+def _working(file: "JobFile", *, json_logs: bool) -> Iterator["Worker"]:
+    from optimizer.jobs.logs import log_to_stderr, log_warnings_to
+    from optimizer.jobs.worker import open_worker, stop_on_signals
 
     with open_worker(file) as worker:
-        log_to_stderr()
+        if json_logs:
+            log_to_stderr()
+        else:
+            log_warnings_to(console.warn)
         stop_on_signals(worker)
         yield worker
 

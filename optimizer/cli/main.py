@@ -9,8 +9,8 @@ from typing import Annotated
 import typer
 
 from optimizer.cli import console
-from optimizer.cli.parsing import MAIN_JOB, PROGRAM, Root, Sectioned
-from optimizer.errors import OptimizerError
+from optimizer.cli.parsing import HELP_ALL, MAIN_JOB, PROGRAM, Root, Sectioned, SectionedGroup
+from optimizer.core.errors import OptimizerError
 
 # Command to "module:attribute" in this package: a function, or a Typer for a group of commands.
 # `--help` imports them all, so each imports the work that it does inside its function.
@@ -19,6 +19,9 @@ COMMANDS = {
     "evaluate": "run:evaluate",
     "check": "check:check",
     "draft-queries": "draft:draft",
+    "transcripts": "transcripts:transcripts",
+    "try": "try_prompt:try_prompt",
+    "verify": "verify:verify",
     "apply": "apply:apply",
     "behavior": "behavior:behavior",
     "jobs": "jobs:jobs",
@@ -52,14 +55,19 @@ def build_app(names: Iterable[str] = COMMANDS) -> typer.Typer:
         no_args_is_help=True,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
-        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+        context_settings={
+            "help_option_names": ["-h", "--help", HELP_ALL],
+            "max_content_width": 100,
+        },
     )
     app.callback()(_root)
     for name in names:
         module, _, attribute = COMMANDS[name].partition(":")
         command = getattr(import_module(f"optimizer.cli.{module}"), attribute)
         if isinstance(command, typer.Typer):
-            app.add_typer(command, name=name)
+            for subcommand in command.registered_commands:
+                subcommand.cls = Sectioned
+            app.add_typer(command, name=name, cls=SectionedGroup)
         else:
             app.command(name, cls=Sectioned)(command)
     return app

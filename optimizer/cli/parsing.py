@@ -6,21 +6,32 @@ from typing import TYPE_CHECKING
 
 from typer.core import TyperCommand, TyperGroup, TyperOption
 
+from optimizer.cli.flags import FLAGS, SECTIONS
+
 if TYPE_CHECKING:
     from typer._click import Context, HelpFormatter, Parameter
     from typer._click.shell_completion import CompletionItem
 
 PROGRAM = "optimize-description"
 MAIN_JOB = "optimize"
+HELP_ALL = "--help-all"
+_FEW_OPTIONS = 16
 
 
 class Sectioned(TyperCommand):
     def format_options(self, ctx: "Context", formatter: "HelpFormatter") -> None:
-        _write_sections(self.get_params(ctx), ctx, formatter)
+        _write_options(self.get_params(ctx), ctx, formatter)
+
+
+class SectionedGroup(TyperGroup):
+    def format_options(self, ctx: "Context", formatter: "HelpFormatter") -> None:
+        self.format_commands(ctx, formatter)
+        _write_options(self.get_params(ctx), ctx, formatter)
 
 
 class Root(TyperGroup):
     def parse_args(self, ctx: "Context", args: list[str]) -> list[str]:
+        ctx.meta[HELP_ALL] = HELP_ALL in args  # subcommands share `meta`
         own_flags = {flag for parameter in self.get_params(ctx) for flag in parameter.opts}
         if args and args[0] not in own_flags and args[0] not in self.commands:
             args = self._command_first(ctx, args)
@@ -32,7 +43,7 @@ class Root(TyperGroup):
     def format_options(self, ctx: "Context", formatter: "HelpFormatter") -> None:
         self.format_commands(ctx, formatter)
         parameters = [*self.commands[MAIN_JOB].params, *self.get_params(ctx)]
-        _write_sections(parameters, ctx, formatter)
+        _write_options(parameters, ctx, formatter)
 
     def shell_complete(self, ctx: "Context", incomplete: str) -> list["CompletionItem"]:
         found = super().shell_complete(ctx, incomplete)
@@ -62,17 +73,36 @@ class Root(TyperGroup):
         return [MAIN_JOB, *args]
 
 
-def _write_sections(
+def _write_options(
     parameters: list["Parameter"], ctx: "Context", formatter: "HelpFormatter"
 ) -> None:
-    sections: dict[str, list[tuple[str, str]]] = {}
-    for parameter in parameters:
-        if record := parameter.get_help_record(ctx):
-            if isinstance(parameter, TyperOption):
-                sections.setdefault(parameter.rich_help_panel or "Options", []).append(record)
-            else:
-                name = parameter.metavar or record[0]
-                sections.setdefault("Arguments", []).append((name, record[1]))
-    for title, records in sorted(sections.items(), key=lambda found: found[0] != "Arguments"):
-        with formatter.section(title):
-            formatter.write_dl(records)
+    """Every option in sections for `--help-all`; for `--help`, the common ones."""
+    records = [(found, record) for found in parameters if (record := found.get_help_record(ctx))]
+    short = len(records) > _FEW_OPTIONS and not ctx.meta.get(HELP_ALL)
+    sections: dict[str, list[tuple[str, str]]] = {
+        title: [] for title in ("Arguments", *SECTIONS, "Options")
+    }
+    for parameter, record in records:
+        if not isinstance(parameter, TyperOption):
+            sections["Arguments"].append((parameter.metavar or record[0], record[1]))
+        elif HELP_ALL in parameter.opts:
+            continue
+        elif not short:
+            sections.setdefault(parameter.rich_help_panel or "Options", []).append(record)
+        elif _is_common(parameter):
+            sections["Options"].append(record)
+    if short:
+        sections["Options"].append((HELP_ALL, "Show every option."))
+    else:
+        sections["Options"].append(("-h, --help", "Show help."))
+    for title, rows in sections.items():
+        if rows:
+            with formatter.section(title):
+                formatter.write_dl(rows)
+
+
+def _is_common(option: TyperOption) -> bool:
+    if option.is_eager or "completion" in option.opts[0]:
+        return False
+    shared = FLAGS.get(option.name or "")
+    return shared is None or option.rich_help_panel is None or shared.declared.common

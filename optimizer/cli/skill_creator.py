@@ -2,6 +2,7 @@
 
 import shutil
 import webbrowser
+from dataclasses import replace
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -9,12 +10,13 @@ from typing import TYPE_CHECKING, Any
 
 from optimizer.cli import console
 from optimizer.cli.flags import FLAGS
-from optimizer.cli.options import Options, typed_text
-from optimizer.errors import InputError
+from optimizer.cli.options import Options
+from optimizer.core.errors import InputError
+from optimizer.skills.layout import one_skill
 
 if TYPE_CHECKING:
-    from optimizer.config import RunSpec
-    from optimizer.model.result import Result
+    from optimizer.core.result import Result
+    from optimizer.core.spec import RunSpec
 
 _OURS = {
     "eval_set": "queries",
@@ -39,13 +41,20 @@ def translate(options: Options, *, evaluating: bool) -> Options:
                 name = FLAGS[ours].flag if ours in FLAGS else "PATH"
                 raise InputError(f"{spelled[ours]} and {name} set the same thing; give only one.")
             given[ours] = _convert(theirs, given.pop(theirs))
+    if given.get("report", "none") not in ("none", "auto"):
+        from optimizer.report.folder import refuse_other_content
+
+        refuse_other_content(Path(given["report"]), "html", "--report")
+    if "eval_set" in options.given and "path" in given and "skills" not in given:
+        given["path"] = one_skill(given["path"])
     if model := given.pop("model", None):
         given.setdefault("hosts", [f"claude-code:{model}"])
-    if (description := given.pop("description", None)) and evaluating:
-        given["description"] = typed_text(description)
+    description = given.pop("description", None)
+    if description and evaluating:
+        given["description"] = description
     elif description:
         given["candidates"] = [description, *given.get("candidates", ())]
-    return Options(given, spelled)
+    return replace(options, given=given, spelled=spelled)
 
 
 def require_one_skill(spec: "RunSpec") -> None:
@@ -61,13 +70,13 @@ def require_one_skill(spec: "RunSpec") -> None:
 def hand_back(options: Options, result: "Result") -> None:
     """Do what `--verbose`, `--results-dir` and `--report` ask for."""
     from optimizer.report.skill_creator import skill_creator_json
-    from optimizer.report.text import one_line
+    from optimizer.report.text import visible_line
 
     if options.given.get("verbose"):
         for row in result.queries:
             mark = {True: "PASS", False: "FAIL", None: "UNANSWERED"}[row.passed]
             facts = f"rate={row.triggers}/{row.runs} expected={row.should_trigger}"
-            console.notice(f"[{mark}] {facts}: {one_line(row.query, 100)}")
+            console.notice(f"[{mark}] {facts}: {visible_line(row.query, 100)}")
     if result.folder is None:
         return
     folder, report = Path(result.folder), options.given.get("report", "none")

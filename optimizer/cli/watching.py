@@ -11,17 +11,20 @@ from typing import Any, TypeVar
 from rich.status import Status
 from rich.text import Text
 
-from optimizer.api.hooks import Hooks
-from optimizer.api.signals import stop_signals
 from optimizer.cli import console
-from optimizer.model.result import Plan, Progress
+from optimizer.cli.review import TerminalReviewer
+from optimizer.core.plan import Plan, Progress
+from optimizer.core.redact import redact
 from optimizer.report import phrases
-from optimizer.report.text import one_line
+from optimizer.report.terminal import TerminalLayout
+from optimizer.report.text import visible_line
+from optimizer.run.hooks import Hooks
+from optimizer.run.signals import stop_signals
 
 T = TypeVar("T")
 
-_LOG_EVERY_SECONDS = 15
-_RUNS_FOR_AN_ESTIMATE = 4
+_LOG_EVERY_SECONDS = 300  # some CI services end a job that is silent for ten minutes
+_LEAST_SECONDS = 10
 # `timeout` and CI runners signal twice at once, which is not a person insisting.
 _INSISTING_AFTER_SECONDS = 2
 
@@ -30,10 +33,11 @@ def watch(start: Callable[[Hooks], Coroutine[Any, Any, T]], *, yes: bool = False
     """Run `start(hooks)` to its end. Ctrl-C and SIGTERM cancel it, and it may still return."""
     watcher = _Watcher(yes)
     hooks = Hooks(
-        on_notice=watcher.notice,
+        on_notice=console.notice,
         on_warning=console.warn,
         on_progress=watcher.show_progress,
         approve=watcher.approve,
+        reviewer=TerminalReviewer(watcher.asking) if console.can_ask() and not yes else None,
     )
     try:
         return asyncio.run(_cancel_on_signal(start(hooks)))
@@ -43,57 +47,60 @@ def watch(start: Callable[[Hooks], Coroutine[Any, Any, T]], *, yes: bool = False
         watcher.close()
 
 
-def _progress_line(progress: Progress) -> str:
-    parts = [phrases.count(progress.launched, "run")]
-    if progress.reused:
-        parts.append(f"{progress.reused:,} reused")
+def progress_line(progress: Progress) -> str:
+    """Within 80 columns, for all but the longest stage."""
+    parts = []
+    if progress.launched:
+        parts.append(f"run {progress.launched:,} of at most {progress.most_runs:,}")
     if progress.errors:
         parts.append(phrases.count(progress.errors, "error"))
     if progress.cost:
-        parts.append(f"{phrases.money(progress.cost)} spent")
-    if progress.seconds_left and progress.launched >= _RUNS_FOR_AN_ESTIMATE:
-        parts.append(f"about {phrases.duration(progress.seconds_left)} left")
-    return f"{one_line(progress.stage)}: {', '.join(parts)}"
+        parts.append(phrases.money(progress.cost))
+    if progress.seconds_left is not None:
+        parts.append(f"about {phrases.duration(max(progress.seconds_left, _LEAST_SECONDS))} left")
+    return ": ".join(filter(None, (visible_line(progress.stage), ", ".join(parts))))
 
 
 class _Watcher:
     def __init__(self, yes: bool) -> None:
         self._yes = yes
         self._spinner: Status | None = None
-        self._logged_at: float | None = None
-        self._notices: list[str] = []
-
-    def notice(self, text: str) -> None:
-        self._notices.append(text)
-        console.notice(text)
+        self._logged_at = time.monotonic()
 
     def show_progress(self, progress: Progress) -> None:
         if console.stderr.is_interactive:
-            line = Text(_progress_line(progress))
+            line = Text(progress_line(progress))
             if self._spinner is None:
                 self._spinner = console.stderr.status(line, spinner="line")
                 self._spinner.start()
             self._spinner.update(line)
-        elif self._logged_at is None or time.monotonic() - self._logged_at >= _LOG_EVERY_SECONDS:
+        elif time.monotonic() - self._logged_at >= _LOG_EVERY_SECONDS:
             self._logged_at = time.monotonic()
-            console.notice(_progress_line(progress))
+            console.notice(progress_line(progress))
 
     def approve(self, plan: Plan) -> bool:
         self.close()
-        told = "\n".join(self._notices)
-        routes = {spec: route for spec, route in plan.routes.items() if route not in told}
-        for label, value in phrases.plan_rows(plan.model_copy(update={"routes": routes})):
-            console.notice(f"{label}: {one_line(value)}")
-        if self._yes or not console.at_terminal():
+        for label, value in phrases.plan_rows(plan):
+            console.stderr.print(
+                *TerminalLayout(console.stderr).labelled(label, redact(value)),
+                sep="\n",
+                soft_wrap=True,
+            )
+        if self._yes or not console.can_ask():
             return True
+        cost = "an unknown cost" if plan.max_cost is None else phrases.plan_cost(plan)
+        with self.asking():
+            return console.confirm(f"Go ahead, for {cost}?")
+
+    @contextmanager
+    def asking(self) -> Iterator[None]:
+        """A question blocks the loop, so Ctrl-C must raise."""
+        self.close()
         with _on_stop_signals(signal.default_int_handler):
             try:
-                answer = console.stderr.input("Go ahead? [y/N] ", markup=False)
-            except EOFError:
-                return False
+                yield
             except KeyboardInterrupt:
                 raise asyncio.CancelledError from None
-        return answer.strip().lower() in ("y", "yes")
 
     def close(self) -> None:
         if self._spinner is not None:

@@ -1,4 +1,5 @@
 import os
+import re
 import subprocess
 import sys
 from importlib.metadata import version
@@ -7,7 +8,7 @@ import pytest
 
 from optimizer.cli.flags import FLAGS
 from optimizer.cli.main import COMMANDS
-from optimizer.config import RunSpec
+from optimizer.core.spec import RunSpec
 from tests.support.small_project import run_main
 
 HEAVY = {"dspy", "anthropic", "openai", "optuna", "sklearn", "onnxruntime", "numpy"}
@@ -28,9 +29,23 @@ def test_version(capsys):
     assert capsys.readouterr().out == f"optimize-description {version('description-optimizer')}\n"
 
 
-def test_every_option_of_the_main_job_has_a_flag():
-    behavior_only = {"cases", "grader", "inline", "allow_shell", "gate", "skill_creator_names"}
-    assert RunSpec.model_fields.keys() - FLAGS.keys() <= {"path", "cwd", *behavior_only}
+@pytest.mark.parametrize("command", ["", *(name for name in COMMANDS if name != "jobs")])
+def test_help_fits_sixty_lines(command, capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    assert run_main(*command.split(), "--help") == 0
+    assert len(capsys.readouterr().out.splitlines()) <= 60
+
+
+def test_help_shows_a_dozen_options_and_help_all_shows_every_field(capsys):
+    def shown(*words):
+        assert run_main(*words) == 0
+        return set(re.findall(r"^  (--[\w-]+)", capsys.readouterr().out, re.M))
+
+    assert len(shown("--help") - {"--help-all"}) == 12
+    assert shown("--help-all") >= shown("books", "--help-all") > shown("--help") - {"--help-all"}
+    every = set().union(*(shown(command, "--help-all") for command in COMMANDS))
+    fields = RunSpec.model_fields.keys() - {"path", "cwd"}
+    assert {FLAGS[name].flag for name in fields} <= every
 
 
 @pytest.mark.parametrize(
@@ -44,6 +59,8 @@ def test_every_option_of_the_main_job_has_a_flag():
         ("books --treshold 1", "--threshold"),
         ("books --host claude", "--host: 'claude' is not known"),
         ("books --price sonnet", "--price: 'sonnet' is not MODEL=IN,OUT"),
+        ("evaluate books --gate no-worse", "Write --gate no-worse --baseline GIT_REF"),
+        ("evaluate books --gate improved --baseline main", "Write --gate no-worse"),
         ("evalute books", "Did you mean 'evaluate'?"),
         ("--json", "PATH is missing"),
         ("--config nowhere.toml", "nowhere.toml: there is no such file"),

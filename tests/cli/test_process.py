@@ -2,6 +2,8 @@
 
 import json
 import os
+import re
+import shlex
 import signal
 import subprocess
 import sys
@@ -12,6 +14,8 @@ from pathlib import Path
 import pytest
 
 from tests.support.small_project import calls, write_project
+
+pytestmark = pytest.mark.processes
 
 pty = pytest.importorskip("pty")
 PATIENCE = 120
@@ -72,6 +76,19 @@ def test_at_a_terminal_a_paid_run_asks_once(command, tmp_path, answer, exit_code
     assert "$3.50" in screen.partition("[y/N]")[0]
     assert (screen.count("[y/N]"), code, calls(tmp_path)) == (1, exit_code, runs)
     assert "Traceback" not in screen
+
+
+@pytest.mark.parametrize(
+    ("redirection", "answer", "runs"), [("2>&1 | tee log", b"n\n", 0), (">log 2>&1", b"y\n", 7)]
+)
+def test_the_question_reaches_the_terminal_wherever_the_output_goes(
+    command, tmp_path, redirection, answer, runs
+):
+    line = f"{shlex.join(command)} --run-cost=0.5 {redirection}"
+    code, screen = at_a_terminal(["sh", "-c", line], answer)
+    assert re.search(r"Go ahead, for .*\$3\.50.*\? \[y/N\]", screen)
+    assert "Who pays" in Path("log").read_text(encoding="utf-8")
+    assert (code, calls(tmp_path)) == (0, runs)
 
 
 def test_yes_skips_the_question(command, tmp_path):
