@@ -20,17 +20,17 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from optimizer.config import RunSpec
-from optimizer.hosts.agent import open_agent_host
-from optimizer.hosts.agent_layout import agent_layout
-from optimizer.model.base import fingerprint
-from optimizer.model.collection import Collection
-from optimizer.providers.agents.base import PROJECT, TEMP, Job
-from optimizer.providers.agents.launcher import Launcher
-from optimizer.providers.folders import git_root, write_file
+from experiments.rig.agents import KINDS, real_agent
+from experiments.rig.model_server import ModelServer, Reply
+from optimizer.core.base import fingerprint
+from optimizer.core.collection import Collection
+from optimizer.core.spec import RunSpec
+from optimizer.hosts.agents.base import PROJECT, TEMP, AgentJob
+from optimizer.hosts.agents.launcher import Launcher
+from optimizer.hosts.agents.staging import stage
+from optimizer.hosts.factory import open_host
+from optimizer.hosts.folders import git_root, write_file
 from optimizer.skills.discover import read_collection
-from tests.support.agents import KINDS, real_agent
-from tests.support.model_server import ModelServer, Reply
 
 REPEATS = 3
 
@@ -52,8 +52,8 @@ def time_bare(
 ) -> float:
     launcher = asyncio.run(Launcher.open(label, spec))
     launcher.close()
-    agent, job = launcher.agent, Job("trigger", spec.max_turns)
-    layout = agent_layout(launcher.kind, collection, real_bodies=False, workspace={})
+    agent, job = launcher.agent, AgentJob("trigger", spec.max_turns)
+    layout = stage(launcher.kind, collection, real_bodies=False, workspace={})
     files = {**git_root(f"{PROJECT}/"), f"{TEMP}/.keep": "", **layout.files, **agent.files(job)}
     with tempfile.TemporaryDirectory() as top:
         roots = [Path(top, str(worker)) for worker in range(workers)]
@@ -84,7 +84,7 @@ async def time_host(
     label: str, spec: RunSpec, collection: Collection, prompts: list[str], workers: int
 ) -> float:
     started, places = time.perf_counter(), asyncio.Semaphore(workers)
-    host = await open_agent_host(label, spec, real_loads=False)
+    host = await open_host(label, spec, real_loads=False)
 
     async def observe(prompt: str) -> None:
         async with places:

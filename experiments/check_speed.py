@@ -1,20 +1,24 @@
-"""Time `check` on a folder of skills against its floor. The target is at most 3x.
+"""Time `check` against its floor, and on ten times the files.
 
     python experiments/check_speed.py CATALOG
 
 The floor is starting Python, importing the command-line libraries (typer, rich, pydantic, yaml)
-and parsing the same frontmatter with the C loader. The two are run in turn, and medians compared.
+and parsing the same frontmatter with the C loader. The larger folder holds ten renamed copies of
+each skill. All are run in turn, and medians of CPU time compared. It fails past 3 times the floor,
+or past 10 times the time.
 """
 
 import argparse
+import os
 import re
 import statistics
 import subprocess
 import sys
-import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
-TARGET = 3
+TIMES_THE_FLOOR = 3
+COPIES = 10
 HEAVY = ("anthropic", "dbos", "dspy", "numpy", "onnxruntime", "openai", "optuna", "sklearn")
 CHECK = "from optimizer.cli.main import main; main()"
 FLOOR = """
@@ -28,13 +32,26 @@ for file in pathlib.Path(sys.argv[1]).rglob("SKILL.md"):
 """
 
 
+def children_seconds() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
+
+
 def run(*arguments: str) -> tuple[float, str]:
-    start = time.perf_counter()
+    start = children_seconds()
     done = subprocess.run([sys.executable, *arguments], capture_output=True, encoding="utf-8")
     # Exit 1 is a finding, unless it comes with a traceback.
     if done.returncode > 1 or "Traceback" in done.stderr:
         sys.exit(done.stderr)
-    return time.perf_counter() - start, done.stderr
+    return children_seconds() - start, done.stderr
+
+
+def multiply(files: list[Path], folder: Path) -> None:
+    for number, file in enumerate(files * COPIES):
+        name = f"{file.parent.name[:50]}-{number}".encode()
+        copy = folder / name.decode() / "SKILL.md"
+        copy.parent.mkdir()
+        copy.write_bytes(re.sub(rb"(?m)^name:.*", b"name: " + name, file.read_bytes(), count=1))
 
 
 def main() -> None:
@@ -42,19 +59,21 @@ def main() -> None:
     parser.add_argument("catalog", type=Path, help="a folder of skills")
     parser.add_argument("--repeats", type=int, default=9)
     options = parser.parse_args()
-    floor = ("-c", FLOOR, str(options.catalog))
+    files = sorted(options.catalog.rglob("SKILL.md"))
     check = ("-c", CHECK, "check", str(options.catalog))
 
     _, imports = run("-X", "importtime", *check)  # This also warms the caches.
     heavy = sorted(set(re.findall(r"\| +(\w+)$", imports, re.MULTILINE)).intersection(HEAVY))
-    pairs = [(run(*floor)[0], run(*check)[0]) for _ in range(options.repeats)]
-    floor_time, check_time = map(statistics.median, zip(*pairs, strict=True))
-    ratio = check_time / floor_time
+    with TemporaryDirectory() as larger:
+        multiply(files, Path(larger))
+        commands = (("-c", FLOOR, str(options.catalog)), check, ("-c", CHECK, "check", larger))
+        rounds = [[run(*command)[0] for command in commands] for _ in range(options.repeats)]
+    floor, usual, large = map(statistics.median, zip(*rounds, strict=True))
 
-    print(f"skills: {len(list(options.catalog.rglob('SKILL.md')))}")
-    print(f"floor: {floor_time:.3f} s; check: {check_time:.3f} s; ratio: {ratio:.2f}")
+    print(f"{len(files)} skills: floor {floor:.2f} s, check {usual:.2f} s, {usual / floor:.2f}x")
+    print(f"{len(files) * COPIES} skills: check {large:.2f} s, {large / usual:.2f}x")
     print(f"heavy libraries imported: {', '.join(heavy) or 'none'}")
-    sys.exit(bool(heavy) or ratio > TARGET)
+    sys.exit(bool(heavy) or usual > TIMES_THE_FLOOR * floor or large > COPIES * usual)
 
 
 if __name__ == "__main__":

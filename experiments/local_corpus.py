@@ -5,7 +5,7 @@ import random
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from optimizer.model.collection import Collection, Skill
+from optimizer.core.collection import Collection, Skill
 from optimizer.skills.discover import read_collection
 
 SETTINGS = ("alone", "siblings", "catalog", "both")

@@ -23,11 +23,10 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import cohen_kappa_score, roc_auc_score
 
-from optimizer.hosts import local
-from optimizer.hosts.listing import full_text
-from optimizer.hosts.local_features import FEATURES, Offer, Rivals, read_offer
-from optimizer.hosts.local_text import Profiler
-from optimizer.providers.embeddings import Embedder
+from optimizer.hosts.local import host as local
+from optimizer.hosts.local.embeddings import Embedder
+from optimizer.hosts.local.features import FEATURES, OfferedText, Rivals, read_offer
+from optimizer.hosts.local.text import Profiler
 
 # Published negatives are nearly all near-misses. Some unrelated prompts teach it to refuse those.
 UNRELATED_WEIGHT = 0.3
@@ -44,7 +43,7 @@ class Evidence:
     def of(self, labelled, setting, prompts):
         company = labelled.among(setting, self.catalog)
         skills = (*company.skills, *company.catalog)
-        rivals = Rivals([self.read(Offer(skill.name, full_text(skill))) for skill in skills])
+        rivals = Rivals([self.read(OfferedText(skill.name, skill.full_text)) for skill in skills])
         return np.array([rivals.features(self.profiler.profile(p))[:, 0] for p in prompts])
 
 
@@ -103,9 +102,9 @@ class Table:
 
 def plain_cosines(sets, evidence):
     """The two baselines: one cosine with the whole description, for each query."""
-    texts = [f"{labelled.skill.name}: {full_text(labelled.skill)}" for labelled in sets]
+    texts = [f"{labelled.skill.name}: {labelled.skill.full_text}" for labelled in sets]
     tfidf = TfidfVectorizer(analyzer="char_wb", ngram_range=(3, 5), sublinear_tf=True)
-    tfidf.fit(texts + [full_text(skill) for skill in evidence.catalog])
+    tfidf.fit(texts + [skill.full_text for skill in evidence.catalog])
     embed = evidence.profiler.embedder.embed
     pairs = [(text, q) for text, s in zip(texts, sets, strict=True) for q, _ in s.queries]
     left, right = (tfidf.transform(side) for side in zip(*pairs, strict=True))

@@ -17,8 +17,8 @@ import numpy as np
 from local_corpus import published_sets
 
 from optimizer import InputError, RunSpec, optimize
-from optimizer.hosts import local_choice
-from optimizer.hosts.local import LocalHost
+from optimizer.hosts.local import choice as local_choice
+from optimizer.hosts.local.host import LocalHost
 
 FOLDS = 3
 VAGUE_WORDS = 3

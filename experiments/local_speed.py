@@ -19,7 +19,6 @@ from pathlib import Path
 
 from local_corpus import catalog_skills
 
-from optimizer.hosts.listing import full_text
 from optimizer.skills.discover import read_collection
 
 QUERIES_PER_SKILL = 20
@@ -37,7 +36,7 @@ for name in json.loads(pathlib.Path("modules.json").read_text()):
         importlib.import_module(name)
     except ImportError:  # extension modules register names that cannot be imported
         pass
-from optimizer.providers.embeddings import Embedder
+from optimizer.hosts.local.embeddings import Embedder
 embedder = Embedder(None)
 for text in json.loads(pathlib.Path("texts.json").read_text()):
     embedder.embed(text)
@@ -65,7 +64,7 @@ def run_and_floor(path, catalogs, repeats):
             runs.append(measure(folder, "-c", RUN, path, *options, "--out", "out"))
             result = json.loads((folder / "out" / "result.json").read_bytes())
             skills = read_collection(path, catalogs=catalogs).by_name.values()
-            texts = {full_text(skill) for skill in skills}
+            texts = {skill.full_text for skill in skills}
             texts |= {row["query"] for row in result["queries"]}
             texts |= {text for one in result["candidates"] for text in one["texts"].values()}
             (folder / "texts.json").write_text(json.dumps(sorted(texts)), encoding="utf-8")

@@ -7,7 +7,7 @@ import json
 import sys
 from pathlib import Path
 
-from optimizer.model.collection import Collection, Skill
+from optimizer.core.collection import Collection, Skill
 from optimizer.queries.read import read_queries
 
 
@@ -18,7 +18,7 @@ def is_right(file, known):
         counts = {known.get("skill", "the-skill"): (known["positive"], known["negative"])}
     skills = [Skill(name=name, description="", path=file / name / "SKILL.md") for name in counts]
     collection = Collection(root=file, skills=tuple(skills))
-    queries = read_queries(collection, file, (), need_split=False).queries
+    queries = read_queries(collection, [file], (), need_split=False).queries
     return counts == {
         name: (sum(name in q.expected for q in queries), sum(name in q.forbidden for q in queries))
         for name in counts

@@ -12,7 +12,7 @@ import time
 import tracemalloc
 from pathlib import Path
 
-from optimizer.model.collection import Collection, Skill
+from optimizer.core.collection import Collection, Skill
 from optimizer.queries.read import read_queries
 from optimizer.queries.split import split_queries
 
@@ -32,7 +32,7 @@ def measure(folder, text, size):
 
     def work():
         started = time.process_time()
-        queries = read_queries(collection, folder / "q.json", (), need_split=True)
+        queries = read_queries(collection, [folder / "q.json"], (), need_split=True)
         split_queries(queries, {}, validation=0.4, seed=0)
         return time.process_time() - started
 

@@ -21,8 +21,8 @@ def ordeal(postgres: Postgres, **sizes: int) -> dict:
     print(sizes, found, sep="\n", flush=True)
     assert found["most_runs_of_a_job"] == 1
     assert found["diffs"] == found["statuses"]["tuned"]
-    assert found["hook_calls"] == found["distinct_hook_calls"]
-    assert found["hook_calls"] >= found["diffs"] - found["hooks_cut_short"]
+    assert found["distinct_hook_calls"] == found["diffs"]
+    assert found["hook_calls"] <= found["diffs"] + found["hooks_cut_short"]
     return found
 
 

@@ -14,10 +14,9 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from optimizer.service.job_file import read_job_file
-from optimizer.service.worker import open_worker
-from tests.support.jobs import BETTER, NEGATIVES, POSITIVES, Project
-from tests.support.simulated_host import SimulatedHost
+from optimizer.jobs.job_file import read_job_file
+from optimizer.jobs.worker import open_worker
+from tests.support.jobs import BETTER, NEGATIVES, POSITIVES, KeywordHost, Project
 
 WEEKS = 52
 WEEKS_TO_CATCH = 8
@@ -30,15 +29,16 @@ ALIKE = [f"{verb} for invoice and payroll work." for verb in ("Load", "Pick", "C
 
 
 @contextmanager
-def weekly_job(kind: str, seed: int) -> Iterator[tuple[SimulatedHost, Iterator]]:
+def weekly_job(kind: str, seed: int) -> Iterator[tuple[KeywordHost, Iterator]]:
     chance = random.Random(f"{kind} {seed}")
     slips = {prompt: HOSTS[kind](chance) for prompt in POSITIVES + NEGATIVES}
-    with tempfile.TemporaryDirectory() as folder, SimulatedHost(seed, slips) as host:
+    with tempfile.TemporaryDirectory() as folder:
         project = Project(folder)
+        host = project.simulate(KeywordHost(seed, slips))
         project.write_jobs(project.add_job(candidates=ALIKE))
         project.write_skill(description=BETTER)
         file = read_job_file(project.config)
-        with open_worker(file) as worker:
+        with open_worker(file, project.hooks) as worker:
             yield host, iter(lambda: worker.run_job(file.jobs["ledger"]), None)
 
 

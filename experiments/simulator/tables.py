@@ -1,26 +1,16 @@
-"""A made-up collection, host and rewriter, for driving the real search code quickly."""
+"""Worlds in which each text gives each of the author's queries a fixed chance of a right run."""
 
-import asyncio
 import random
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from hashlib import blake2b
-from pathlib import Path
 from typing import Any
 
-from optimizer.config import RunSpec
-from optimizer.hosts.base import Task
-from optimizer.measure.budget import Budget
-from optimizer.measure.meter import Meter
-from optimizer.measure.runner import Runner
-from optimizer.model.collection import Collection, Listed, Skill, Slot
-from optimizer.model.observation import Observation, Provider
-from optimizer.model.query import Query, QuerySet, Split
-from optimizer.rewriters.base import Brief, Rewrite
-from optimizer.search.study import Chooser, by_optuna
-from optimizer.search.tune import Search
-from optimizer.search.writer import Writer
+from experiments.simulator.host import SimulatedHost, draw
+from experiments.simulator.search import MemoryRecords, Searched, collection_of, run_search
+from optimizer.core.collection import Collection
+from optimizer.core.query import Query, Split
+from optimizer.rewrite.brief import Brief, Rewrite
 
 ORIGINAL = "The original."
 STEADY = (0.985, 0.015)
@@ -30,45 +20,6 @@ FLAKY = (0.8, 0.25)
 
 Rates = Mapping[str, float]
 """Query text to the chance of a right run."""
-
-
-class MemoryRecords:
-    """The store's behaviour without its database, which would be most of a trial's time."""
-
-    def __init__(self) -> None:
-        self._observations: dict[str, dict[tuple[str, int], Observation]] = defaultdict(dict)
-        self._replies: dict[str, str] = {}
-        self._generations: dict[str, str] = {}
-        self._ordinals: dict[str, int] = {}
-        self._highest: Counter[str] = Counter()
-
-    def observations(self, scene: str) -> dict[tuple[str, int], Observation]:
-        return dict(self._observations[scene])
-
-    def add_observation(
-        self, scene: str, prompt: str, repeat: int, observation: Observation
-    ) -> None:
-        if observation.error is None:
-            self._observations[scene].setdefault((prompt, repeat), observation)
-
-    def reply(self, key: str) -> str | None:
-        return self._replies.get(key)
-
-    def add_reply(self, key: str, text: str) -> None:
-        self._replies[key] = text
-
-    def generation(self, scope: str) -> str:
-        return self._generations.get(scope, "")
-
-    def renew(self, scope: str, token: str) -> None:
-        self._generations[scope] = token
-
-    def ordinal(self, key: str, series: Sequence[str]) -> int:
-        if key not in self._ordinals:
-            self._ordinals[key] = 1 + max(self._highest[name] for name in series)
-            for name in series:
-                self._highest[name] = self._ordinals[key]
-        return self._ordinals[key]
 
 
 def make_queries(skill: str, count: int, test: int = 0) -> list[Query]:
@@ -100,7 +51,6 @@ class World:
     queries: Sequence[Query]
     original: Rates
     write: Callable[[str, int, Brief | None], Rates]
-    info: Provider = Provider(label="simulated", identity="simulated", route="nobody")  # noqa: RUF009
     rates: dict[str, Rates] = field(default_factory=dict)
     briefs: list[Brief] = field(default_factory=list)
     _asked: Counter[tuple[str, str]] = field(default_factory=Counter)
@@ -109,33 +59,18 @@ class World:
         self.rates[ORIGINAL] = self.original
         self._by_text = {query.text: query for query in self.queries}
         self.names = tuple(dict.fromkeys(str(query.owner) for query in self.queries))
-        self.collection = Collection(
-            root=Path(),
-            skills=tuple(Skill(name=n, description=ORIGINAL, path=Path(n)) for n in self.names),
-            slots=tuple(
-                Slot(id=name, kind="description", skill=name, text=ORIGINAL, file=Path(name))
-                for name in self.names
-            ),
-        )
+        self.collection = collection_of(dict.fromkeys(self.names, ORIGINAL))
+        self.host = SimulatedHost(self._decide)
 
-    def listing(self, collection: Collection) -> tuple[Listed, ...]:
-        return tuple(Listed(name=name, shown="", state="whole") for name in self.names)
-
-    async def observe(self, collection: Collection, prompt: str) -> Observation:
+    def _decide(self, collection: Collection, prompt: str, earlier: int) -> Sequence[str]:
         query = self._by_text.get(prompt)
         if query is None:  # a control run, which asks for a skill by name
-            return Observation(loaded=self.names)
+            return self.names
         text = collection.by_name[str(query.owner)].description
         run = self._asked[text, prompt]
         self._asked[text, prompt] += 1
         loads = text in self.rates and self.is_right(text, prompt, run) == bool(query.expected)
-        return Observation(loaded=(str(query.owner),) * loads)
-
-    async def perform(self, collection: Collection, task: Task) -> Observation:
-        raise NotImplementedError("A simulated host does no real work.")
-
-    async def close(self) -> None:
-        return None
+        return [str(query.owner)] if loads else []
 
     async def rewrite(self, brief: Brief) -> Rewrite:
         self.briefs.append(brief)
@@ -149,34 +84,10 @@ class World:
 
     def is_right(self, text: str, prompt: str, run: int) -> bool:
         """The nth run of a text and a query is the same draw, in whatever order it is asked."""
-        digest = blake2b(f"{self.seed} {text} {prompt} {run}".encode(), digest_size=6).digest()
-        return int.from_bytes(digest) / 2**48 < self.rates[text][prompt]
+        return draw(self.seed, text, prompt, run) < self.rates[text][prompt]
 
-    def search(
-        self, records: MemoryRecords | None = None, choose: Chooser = by_optuna, **options: Any
-    ) -> Search:
-        """Run the product's own search. `options` are RunSpec's."""
-        spec, records = RunSpec(path=Path(), **options), records or MemoryRecords()
-        query_set = QuerySet(targets=self.names, queries=tuple(self.queries))
-
-        async def run() -> Search:
-            token = f"token {self._asked.total()}" if spec.fresh else None
-            budget = Budget(spec.max_runs)
-            runner = Runner(records, budget, fresh_token=token, concurrency=spec.concurrency)
-            meter = Meter(
-                runner,
-                [self],
-                self.collection,
-                runs=spec.runs,
-                threshold=spec.threshold,
-                stop_early=spec.protocol == "race",
-            )
-            writer = Writer(self, "simulated", records, "simulated")
-            search = Search(meter, query_set, spec, writer, choose=choose)
-            await search.run()
-            return search
-
-        return asyncio.run(run())
+    def search(self, records: MemoryRecords | None = None, **options: Any) -> Searched:
+        return run_search(self.host, self.collection, self.queries, self, records, **options)
 
 
 def fixed_protocol_leader(world: World, rewrites: int, runs: int = 3) -> list[str] | None:

@@ -1,0 +1,1 @@
+"""Real agent programs and a scripted model, for experiments and tests alike."""
