@@ -35,6 +35,7 @@ def test_run_config():
     assert not validator("run-config").is_valid(options | {"rnus": 3})
 
 
+@pytest.mark.processes
 def test_a_real_result(tmp_path):
     (tmp_path / "agent.py").write_text("""print('{"loaded": ["ledger"]}')""", encoding="utf-8")
     host = f'command:"{Path(sys.executable).as_posix()}" -IS agent.py'

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.model_server import ModelServer
+from experiments.rig.model_server import ModelServer
 
 KEY = "dummy-key-for-tests"
 ANTHROPIC, OPENAI = "anthropic:claude-haiku-4-5", "openai:gpt-4o"

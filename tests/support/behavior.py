@@ -7,10 +7,10 @@ import sys
 import textwrap
 from pathlib import Path
 
-from optimizer.api.behavior import evaluate_behavior
-from optimizer.api.hooks import Hooks
-from optimizer.config import RunSpec
-from optimizer.model.behavior import Assertion, Case, CaseRun, Grade
+from optimizer.behavior.records import Assertion, Case, CaseRun, Grade
+from optimizer.core.spec import RunSpec
+from optimizer.run.behavior import evaluate_behavior
+from optimizer.run.hooks import Hooks
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "behavior"
 

@@ -10,8 +10,8 @@ from datetime import UTC, datetime
 import psutil
 from dbos import DBOSClient, DBOSPortableJSONSerializer
 
-from optimizer.service.job_file import read_job_file
-from optimizer.service.serve import queue_url
+from optimizer.jobs.job_file import read_job_file
+from optimizer.jobs.serve import queue_url
 from optimizer.store.jobs import claim, history
 from optimizer.store.records import Store
 from optimizer.store.spending import spent_today

@@ -1,13 +1,20 @@
 """A folder of skills, queries and a jobs file, with a host whose calls can be counted."""
 
 import json
+import random
 import shlex
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
+from io import StringIO
 from pathlib import Path
 
-from optimizer.service.job_file import read_job_file
-from optimizer.service.worker import open_worker
+from experiments.simulator.host import SimulatedHost
+from optimizer.core.observation import Observation, RunError, Usage
+from optimizer.jobs.job_file import read_job_file
+from optimizer.jobs.worker import open_worker
+from optimizer.run.hooks import Hooks
+from tests.support.small_project import run_main
 
 COMMAND = [sys.executable, "-c", "from optimizer.cli.main import main; main()"]
 AGENT = "command:" + shlex.join(["sh", str(Path(__file__).with_name("keyword_agent.sh"))])
@@ -41,12 +48,45 @@ NEGATIVES = [
 ]
 
 
+class KeywordHost(SimulatedHost):
+    """The keyword agent in this process. It errs with a chance that `slips` gives by prompt."""
+
+    def __init__(self, seed=0, slips=None, cost=None):
+        super().__init__(self._answer, cost=cost)
+        self.keywords = ["invoice", "payroll"]
+        self.slips = slips or {}
+        self.model = None
+        self.calls = 0
+        self.before_call = lambda: None
+        self.fails = lambda: False
+        self._random = random.Random(seed)
+
+    def _answer(self, collection, prompt, earlier):
+        self.before_call()
+        self.calls += 1
+        if self.fails():
+            return Observation(error=RunError(kind="crash", message="out of order"))
+        skill = collection.skills[0]
+        loads = any(word in prompt.lower() and word in skill.description for word in self.keywords)
+        loads ^= self._random.random() < self.slips.get(prompt, 0)
+        usage = Usage(cost=self.cost)
+        return Observation(
+            loaded=(skill.name,) * loads, model=self.model, usage=usage, trace=prompt
+        )
+
+
 class Project:
     def __init__(self, folder):
         self.folder = Path(folder)
         self.config = self.folder / "jobs.toml"
         self.folder.mkdir(parents=True, exist_ok=True)
+        self.hooks = Hooks()
         self.set_agent()
+
+    def simulate(self, host):
+        """Turns that are taken in this process ask `host` in place of the keyword agent."""
+        self.hooks = Hooks(hosts={AGENT: host})
+        return host
 
     def set_agent(self, seconds=0):
         (self.folder / "agent.settings").write_text(f"seconds={seconds}\n", encoding="utf-8")
@@ -93,12 +133,16 @@ class Project:
     def run(self, name="ledger", **options):
         """One turn of one job, in this process."""
         file = read_job_file(self.config)
-        with open_worker(file) as worker:
+        with open_worker(file, self.hooks) as worker:
             return worker.run_job(file.jobs[name], **options)
 
     def command(self, *arguments):
-        argv = [*COMMAND, *arguments, "--config", self.config]
-        return subprocess.run(argv, cwd=self.folder, capture_output=True, encoding="utf-8")
+        """In this process, which saves the seconds that imports take."""
+        argv = [*map(str, arguments), "--config", str(self.config)]
+        out, err = StringIO(), StringIO()
+        with chdir(self.folder), redirect_stdout(out), redirect_stderr(err):
+            code = run_main(*argv)
+        return subprocess.CompletedProcess(argv, code, out.getvalue(), err.getvalue())
 
     def calls(self):
         return self._lines("calls.log")

@@ -27,8 +27,10 @@ if prompt.startswith("Use the "):
 print(json.dumps({{"loaded": loaded, "text": text}}))
 """
 _REWRITER = """
-import json, sys
+import json, os, sys
 prompt = sys.stdin.read()
+if os.environ["OPTIMIZE_DESCRIPTION_TASK"] != "rewrite":
+    sys.exit(print("It only rewrites."))
 with open("briefs.log", "a+", encoding="utf-8") as log:
     log.write(json.dumps(prompt) + "\\n")
     log.seek(0)

@@ -2,7 +2,7 @@
 
 import json
 
-from optimizer.model.collection import Collection, Skill
+from optimizer.core.collection import Collection, Skill
 from optimizer.queries.read import read_queries
 
 YES = ["Reconcile March, then April", 'Fix the "café" entry; it’s wrong']
@@ -34,7 +34,7 @@ def save(path, content):
 
 def read_for_ledger(file, *siblings, need_split=False):
     collection = collection_of(file.parent / "skills", "ledger", *siblings, focus="ledger")
-    return read_queries(collection, file, (), need_split=need_split)
+    return read_queries(collection, [file], (), need_split=need_split)
 
 
 def labels(query_set, skill="ledger"):

@@ -1,23 +1,22 @@
 """Made-up results of any size, for testing the views. `text` is put in every free-text field."""
 
-from optimizer.model.collection import Edit, Listed, Skipped
-from optimizer.model.observation import Observation, RunError
-from optimizer.model.result import (
+from optimizer.core.collection import Edit, Listed, Skipped
+from optimizer.core.evidence import Confirmation, Rate, Test
+from optimizer.core.observation import Observation, RunError
+from optimizer.core.plan import Runs, Spend
+from optimizer.core.result import (
     CandidateRecord,
     Change,
     Comparison,
-    Confirmation,
+    DraftedQueryRow,
     Figures,
     Fit,
     HostResult,
     Outcome,
     QueryRow,
-    Rate,
     Result,
-    Runs,
     Score,
-    Spend,
-    Test,
+    SituationRate,
     Theft,
     Trace,
     TracedRun,
@@ -187,6 +186,19 @@ def sample_result(skills=1, queries=10, hosts=("claude-code",), text="", **chang
         **(collection if skills > 1 else {}),
     }
     return Result(**fields | changes)
+
+
+def with_drafts(result, text=""):
+    """Of three drafted queries, the new text gains one, loses one and keeps one."""
+    first, moves = result.queries[0], {"fees": (0, 1), "refunds": (1, 0), "wages": (1, 1)}
+    rows, rates = [], []
+    for name, (before, after) in moves.items():
+        known = {"skill": first.skill, "situation": name + text, "should_trigger": True}
+        row = {"query_id": name, "query": f"draft on {name}{text}", "labelled_by": "model"}
+        row |= {"pass": bool(before), "passed_after": bool(after), "split": "test"}
+        rows.append(DraftedQueryRow(**first.model_dump() | known | row))
+        rates.append(SituationRate(**known, before=rate(before, 1), after=rate(after, 1)))
+    return result.model_copy(update={"drafted": tuple(rows), "situations": tuple(rates)})
 
 
 def sample_traces(result, text=""):
