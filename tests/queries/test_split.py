@@ -156,3 +156,11 @@ def test_twins_are_found_among_many():
     texts = [unlike(n) for n in range(1000)]
     texts += [f"so, {text}!" for text in texts[:100]] + ["???", "整理成一份简报"]
     assert {pair[1:] for pair in find_twins(texts)} == {(n, 1000 + n) for n in range(100)}
+
+
+def test_a_small_set_gives_every_pair_and_a_large_one_a_few_for_each_text():
+    texts = [f"reconcile the statement of account {n} against the journal" for n in range(1000)]
+    assert len(find_twins(texts[:50])) == 50 * 49 // 2
+    twins = find_twins(texts)
+    assert len(twins) <= 64 * len(texts)
+    assert {text for _, *pair in twins for text in pair} == set(range(1000))
