@@ -135,13 +135,24 @@ def _skills_asked_about(
 
 def _file_findings(found: Survey, wanted: set[Path] | None) -> list[Finding]:
     findings = [finding for finding in found.left_out if _is_wanted(finding.file, wanted)]
+    read = {skill.path for skill in found.collection.skills}
     for definition in found.definitions:
         if _is_wanted(definition.skill.path, wanted):
             faults = [*definition.findings, *specification_findings(definition)]
             if is_template(definition.skill):
                 faults = [fault._replace(severity="warning") for fault in faults]
+            elif definition.skill.path not in read:
+                faults = list(map(_in_another_version, faults))
             findings += faults
     return findings
+
+
+def _in_another_version(fault: Finding) -> Finding:
+    """A translation in `i18n/es`, or a build in `dist`, gets its folder when it is installed."""
+    is_installed = fault.file.parent.parent.name == "skills"
+    if fault.rule == "name-folder" and not is_installed:
+        return fault._replace(severity="warning")
+    return fault
 
 
 def _map_findings(

@@ -341,3 +341,10 @@ def test_each_file_of_a_set_is_counted_under_its_own_name():
         write(SKILLS / f"ledger/{split}_queries.json", json.dumps([row]))
     read = [(Path(each["file"]).name, each["positive"]) for each in check(SKILLS)["query_files"]]
     assert read == [("train_queries.json", 1), ("validation_queries.json", 0)]
+
+
+@pytest.mark.parametrize(("folder", "severity"), [("i18n/es", "warning"), ("skills/z", "error")])
+def test_a_translation_need_not_lie_in_a_folder_of_its_name(folder, severity):
+    for place in ("skills/ledger", folder):
+        write(Path(place, "SKILL.md"), "---\nname: ledger\ndescription: Keeps books.\n---\n")
+    assert ("name-folder", 2, severity) in found(check("."))
