@@ -21,19 +21,21 @@ _LABEL_WORDS = [
 """Each pattern for a label below holds one of these."""
 _BEFORE, _AFTER = 30, 140
 _VERB = r"(?:trigger|fire|activat|load|invoke)"
+_SHOULD_UNDER_TRIGGERS = r"""\btriggers?['"]?:[\s{'"]{1,40}should['"]?:"""
 _LABEL = re.compile(
     rf"should[_-]?(?:not[_-]?)?{_VERB}|must[_-]?(?:not[_-]?)?{_VERB}|no[_-](?:trigger|fire)\b"
     rf"|expect(?:ed|s)?[_-]?(?:{_VERB}|skill|any\b)|forbidden[_-]?skills|skill[_-](?:used|trigger)"
     r"|should[_-]?use[_-]?skill|skill[_-]?expected|是否触发|negative(?:_case|_test)?['\"]?: *true"
     r"|skill[_-]invocation|tool['\"]?: *['\"]?skill\b|type: *['\"]?trigger\b"
     r"""|\b(?:triggers?|fire|activate|activation)['"]?: *['"]?(?:true|false|yes|no)\b"""
-    rf"""|\b(?:expect|expected|label)['"]?: *['"]?{_VERB}"""
+    rf"""|\b(?:expect|expected|label)['"]?: *['"]?{_VERB}|{_SHOULD_UNDER_TRIGGERS}"""
 )
 _LABEL_IN_WORDS = re.compile(
     rf"(?:should|must)\W{{1,3}}(?:not\W{{1,3}})?{_VERB}|expected skill|应该?触发"
+    r"|[|,;\t] *(?:trigger|fire|activate)s?\? *[|,;\t\r\n]"
 )
 _TEXT = r"(?:\b|user_?)(?:query|queries|prompts?|q|question|inputs?|request|text|message|utterance)"
-_LIST = rf"(?:should|must)\W?_?(?:not\W?_?)?{_VERB}|no[_-](?:trigger|fire)"
+_LIST = rf"(?:should|must)\W?_?(?:not\W?_?)?{_VERB}|no[_-](?:trigger|fire)|{_SHOULD_UNDER_TRIGGERS}"
 _QUERY_FIELD = re.compile(rf"""(?:{_TEXT}|\b(?:task|messages|phrase))['"]? ?[:=]|{_LIST}""")
 _QUERY_COLUMN = re.compile(rf"{_TEXT}\b|{_LIST}|应该?触发|是否触发")
 _NEGATIVES = re.compile(r"\b(?:negatives?|should_?not|near[_ -]miss(?:es)?)(?:\b|_)")

@@ -41,6 +41,7 @@ class Ties:
         self._homes = {skill.path.parent: skill.name for skill in skills if skill.kind == "skill"}
         self._others = found.skill_folders - self._homes.keys()
         self._around_others = {above for folder in self._others for above in folder.parents}
+        self._plugins = {home.parents[1] for home in self._homes if home.parent.name == "skills"}
         self._agents = {skill.name for skill in skills if skill.kind == "agent"}
         self._in_dot_folders = {
             skill.name
@@ -76,7 +77,7 @@ class Ties:
         home = self._homes.get(folder)
         if home and len(among) == 1:
             return Tie(folder, folder, home, subject=home)
-        if tie := self._named(folder, among, file):
+        if tie := self._named(folder, among, file) or self._named_elsewhere(folder, file):
             return tie
         skills = [name for name in among if name not in self._agents]
         # Beside one published skill, those in folders such as .claude are its author's tools.
@@ -97,6 +98,12 @@ class Ties:
                 if len(matches) == 1:
                     return Tie(folder, Path(*file.parts[: at + 1]), matches[0], subject=matches[0])
         return None
+
+    def _named_elsewhere(self, folder: Path, file: Path) -> Tie | None:
+        """A tool's folder may hold a few skills and the tests of others. A plugin tests its own."""
+        if folder in self._homes or folder in self._plugins:
+            return None
+        return self._named(folder, self._below[self._root], file)
 
     def _in_a_copy(self, folder: Path) -> Tie | None:
         """A copy of an own skill, such as the one in .claude/skills, may hold its only queries."""

@@ -57,6 +57,9 @@ def read(path, *files):
         ("skills/ledger/tests/prompts.md", "## Positive cases\n- x\n## Negative cases\n- y\n"),
         ("data/gold.csv", "text,label\nBook it,ledger\nSing,none\n"),
         ("evals/triggers.md", "# `ledger`\n" + LISTS),
+        ("skills/ledger/TESTS.md", "| Prompt | Triggers? |\n|-|-|\n| x | ✅ Yes |\n| y | No ❌ |"),
+        ("skills/ledger/qa/set.json", {"triggers": {"should": YES, "should_not": NO}}),
+        ("skills/ledger/triggers.json", [["Book it", True], ["Sing", False]]),
     ],
 )
 def test_any_name_and_place(repository, path, place, content):
@@ -277,3 +280,15 @@ def test_a_slip_in_a_name_is_still_an_error(repository, more):
     save(repository / "evals/routing.json", ROUTED + more)
     with pytest.raises(InputError, match="no skill is named"):
         read(repository)
+
+
+def test_a_file_named_after_a_skill_may_lie_near_other_skills(repository):
+    add_skill(repository / "tools/drafts/poems")
+    save(repository / "tools/tests/fixtures/triggers/ledger.json", rows())
+    assert read(repository).targets == ("ledger",)
+
+
+def test_a_plugins_file_is_not_given_to_another_plugins_skill(repository):
+    add_skill(repository / "plugins/books/skills/bookkeeping")
+    save(repository / "plugins/books/evals/ledger.json", rows())
+    assert read(repository).targets == ("bookkeeping",)

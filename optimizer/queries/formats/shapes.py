@@ -90,11 +90,20 @@ def _walk_list(items: list[object], heading: Heading, file: Path, names: Names) 
         if _is_section(item):
             yield from _walk(item, _below_section(item, heading, title), file, names)
             continue
-        fields = _fields(item) if isinstance(item, dict) else {"query": item}
+        fields = _fields_of_an_item(item)
         line = _line(item, fields) or line
         row = f"row {line if isinstance(items, SheetRows) else number}"
         place = Place(file, line, f"sheet {sheet}, {row}" if sheet else row)
         yield Entry(dict(heading.fields) | fields, heading, place, id(items))
+
+
+def _fields_of_an_item(item: object) -> dict[str, object]:
+    match item:
+        case dict():
+            return _fields(item)
+        case [str() as query, bool() as label]:
+            return {"query": query, spellings.SHOULD_TRIGGER: label}
+    return {"query": item}
 
 
 def _title_of_sections(items: list[object], names: Names) -> str:

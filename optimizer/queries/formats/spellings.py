@@ -121,6 +121,7 @@ KNOWN_FIELDS = LABEL_FIELDS.union(TEXT, REMARKS, SPLIT, WRITTEN_BY_US)
 
 _YES = (
     _words("true t yes y 1 1.0 on positive pos true_positive should expected ✓ ✔ ✅ +")
+    + _words("{0}yes yes{0}", "✓ ✔ ✅")
     + _words("{} {}s {}d {}ed should_{} must_{} {}_positive positive_{} should_{}_skill", _VERBS)
     + _words(
         "wahr vrai verdadero verdadeiro vero waar ja oui sí si sim 是"
@@ -128,6 +129,7 @@ _YES = (
 )
 _NO = (
     _words("false f no n 0 0.0 off negative neg should_not not_expected ✗ ✘ ❌ none skip ignore")
+    + _words("{0}no no{0}", "✗ ✘ ❌")
     + _words("no_{} not_{} not_{}d not_{}ed non_{} anti_{} {}_negative negative_{}", _VERBS)
     + _words("hard_negative true_negative adversarial_negative negative_control does_not_trigger")
     + _words("shouldnt should_skip silent quiet abstain")
