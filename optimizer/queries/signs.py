@@ -36,7 +36,7 @@ _LABEL_IN_WORDS = re.compile(
 )
 _TEXT = r"(?:\b|user_?)(?:query|queries|prompts?|q|question|inputs?|request|text|message|utterance)"
 _LIST = rf"(?:should|must)\W?_?(?:not\W?_?)?{_VERB}|no[_-](?:trigger|fire)|{_SHOULD_UNDER_TRIGGERS}"
-_QUERY_FIELD = re.compile(rf"""(?:{_TEXT}|\b(?:task|messages|phrase))['"]? ?[:=]|{_LIST}""")
+_QUERY_FIELD = re.compile(rf"""(?:{_TEXT}|\b(?:task|messages|turns|phrase))['"]? ?[:=]|{_LIST}""")
 _QUERY_COLUMN = re.compile(rf"{_TEXT}\b|{_LIST}|应该?触发|是否触发")
 _NEGATIVES = re.compile(r"\b(?:negatives?|should_?not|near[_ -]miss(?:es)?)(?:\b|_)")
 _PLAIN_LABEL = re.compile(r"""\b(?:expect|expected|label|trigger|fire)['"]?[:,;\t\r\n<]""")

@@ -292,3 +292,10 @@ def test_a_plugins_file_is_not_given_to_another_plugins_skill(repository):
     add_skill(repository / "plugins/books/skills/bookkeeping")
     save(repository / "plugins/books/evals/ledger.json", rows())
     assert read(repository).targets == ("bookkeeping",)
+
+
+def test_queries_that_stand_only_in_turns_are_found(repository):
+    graders = [{"type": "skill-invocation", "config": {"required": ["ledger"]}}]
+    cases = [{"turns": [text], "graders": graders} for text in YES]
+    save(repository / "checks/ledger/suite.json", {"stimuli": cases})
+    assert read(repository).targets == ("ledger",)
