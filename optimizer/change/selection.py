@@ -11,6 +11,9 @@ from optimizer.core.query import Query
 from optimizer.measure.word_overlap import closeness
 
 _OTHERS, _FOR_AN_EDIT, _FOR_A_NEW_SKILL = 20, 20, 44
+# A new skill can take any skill's queries, with no word in common. Three of a skill's ten show a
+# theft of half of them 11 times in 12.
+_OF_EACH_NEIGHBOUR, _MOST_NEIGHBOURS = 3, 40
 _MOST_OTHERS_PAID, _MOST_OTHERS_FREE = 400, 2000
 
 
@@ -48,12 +51,16 @@ def select(
             _FOR_A_NEW_SKILL if n in difference.added else _FOR_AN_EDIT for n in difference.changed
         )
         count = min(_OTHERS + sum(shares), _MOST_OTHERS_PAID)
-    others = _sample(difference, rest, cut, count, everything=free)
+    nearest = count // 2
+    if difference.added:
+        neighbours = len({owner_of(query) for query in rest if query.expected})
+        count = max(count, _OF_EACH_NEIGHBOUR * min(neighbours, _MOST_NEIGHBOURS))
+    others = _sample(difference, rest, cut, count, nearest, everything=free)
     chosen = {query.id for query in others}
     unasked = [query for query in rest if query.id not in chosen]
     # A plain description rarely costs a neighbour a query without loading on it, and to look into
     # every neighbour's chance miss would be a fifth of the bill.
-    far = others[count // 3 :] if difference.is_plain and not cut and not free else []
+    far = others[2 * nearest // 3 :] if difference.is_plain and not cut and not free else []
     return Selection(own, others, unasked, far)
 
 
@@ -62,11 +69,12 @@ def _sample(
     queries: Sequence[Query],
     cut: Mapping[str, str],
     count: int,
+    nearest: int,
     *,
     everything: bool,
 ) -> list[Query]:
-    """Half are the nearest in their words. The rest come from each skill in turn, since an agent
-    also matches by meaning, and a vague text can take any query."""
+    """The `nearest` in their words, and then some from each skill in turn, since an agent also
+    matches by meaning, and a vague text can take any query."""
     if everything and len(queries) <= count:
         return list(queries)
     edits = [(text.before, text.after) for text in difference.touched.values()]
@@ -84,7 +92,7 @@ def _sample(
         rankings.append([query for _, query in near])
         for score, query in near:
             best[query.id] = max(best[query.id], score)
-    chosen = {query.id: query for query in _in_turn(rankings, count // 2)}
+    chosen = {query.id: query for query in _in_turn(rankings, nearest)}
     by_skill = defaultdict[str | None, list[Query]](list)
     for query in sorted(queries, key=lambda query: -best[query.id]):
         if query.id not in chosen and not _is_near_miss(query):

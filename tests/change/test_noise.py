@@ -21,6 +21,12 @@ def test_on_a_flaky_host_it_catches_a_loss_and_a_theft_and_passes_a_harmless_edi
     assert trial(0, FLAKY, takes_half(is_new=True)).at_fault == {"new"}
 
 
+def test_a_new_skill_is_caught_although_it_shares_no_word_with_the_queries_that_it_takes():
+    theft = takes_half(is_new=True, word="synonym")
+    verdicts = [trial(seed, Noise("steady", 0.95, 0.2), theft) for seed in range(20)]
+    assert sum(one.at_fault == {"new"} for one in verdicts) >= 15
+
+
 @pytest.mark.parametrize(("edited", "fails"), [(1, True), (3, False)])
 def test_the_error_rate_is_shared_among_the_skills_under_suspicion(office, edited, fails):
     def unlucky(collection, prompt, earlier):
