@@ -39,12 +39,20 @@ def test_where_no_agent_is_named_the_one_whose_files_are_there_counts(office, si
     assert ("on claude-code, pushed out by archive" in result.headline) == fails
 
 
-def test_with_no_sign_of_an_agent_local_stands_in_for_claude_code(office):
-    office.describe("archive", *["boxes"] * 18)
-    spec = RunSpec(path=office.skills, baseline="main", gate="no-worse", listing_budget=260)
-    hooks = Hooks(hosts={"local": SimulatedHost(by_topic)})
-    result = asyncio.run(run(spec, "evaluate", hooks))
+@pytest.mark.parametrize(
+    ("host", "agent", "budget"),
+    [("local", "claude-code", 260), ("anthropic:m", "claude-code", 260), ("openai:m", "codex", 90)],
+)
+def test_with_no_sign_of_an_agent_a_host_stands_in_for_one(office, host, agent, budget):
+    for number in range(6):
+        office.describe(f"archive{number}", *["boxes"] * 18)
+    options = {"baseline": "main", "gate": "no-worse", "listing_budget": budget, "grow": 0}
+    hooks = Hooks(hosts={host: SimulatedHost(by_topic)})
+    result = asyncio.run(
+        run(RunSpec(path=office.skills, hosts=[host], **options), "evaluate", hooks)
+    )
     assert {kind for _, kind in faults(result)} == {"unlisted"}
+    assert f"on {agent}, pushed out by archive0" in result.headline
 
 
 def test_the_row_of_a_skill_that_only_left_a_listing_counts_more_than_its_misses(office):

@@ -7,13 +7,16 @@ from optimizer.change.listings import Listings, unlisted
 from optimizer.core.backends import AGENTS, BUDGETED_AGENTS
 from optimizer.core.change import Fault
 from optimizer.core.labels import label_of
-from optimizer.core.spec import RunSpec
+from optimizer.core.spec import RunSpec, parse_spec
 from optimizer.hosts.agents.layout import homes_of, layout_of
 from optimizer.hosts.listing import listing_for
 from optimizer.measure.evaluator import Evaluator, Variant
 from optimizer.report.phrases import named
 from optimizer.run.cautions import agent_behind, never_shown
 from optimizer.skills.layout import repository_root
+
+# A `command:` is an agent of the author's own, whose listing is unknown.
+_STANDS_IN_FOR = {"local": "claude-code", "anthropic": "claude-code", "openai": "codex"}
 
 
 def listings_of(
@@ -79,7 +82,7 @@ def _names_an_agent(spec: RunSpec) -> bool:
 
 
 def _assumed_agents(difference: ShownDifference, spec: RunSpec) -> list[str]:
-    """Those whose files the repository has. Failing that, `local` stands in for Claude Code."""
+    """Those whose files the repository has. Failing that, those that the hosts stand in for."""
     if _names_an_agent(spec):
         return []
     root = difference.new.root
@@ -92,8 +95,9 @@ def _assumed_agents(difference: ShownDifference, spec: RunSpec) -> list[str]:
         for agent in AGENTS
         if any((folder / sign).exists() for folder in folders for sign in layout_of(agent).signs)
     ]
-    if not agents and "local" in spec.hosts:
-        return ["claude-code"]
+    if not agents:
+        kinds = [parse_spec(host).kind for host in spec.hosts]
+        agents = sorted({_STANDS_IN_FOR[kind] for kind in kinds if kind in _STANDS_IN_FOR})
     return [agent for agent in agents if agent in BUDGETED_AGENTS]
 
 
