@@ -102,8 +102,15 @@ runs:
         path: ${{ runner.temp }}/optimize-description/model
         key: ${{ steps.prepare.outputs.model-key }}
 
-    # Also when cancelled, so that no run is paid for twice.
-    - if: always() && steps.measure.outputs.started
+    # These two also when cancelled, so that no run is paid for twice.
+    - name: Prepare the cache
+      id: pack
+      if: always() && steps.measure.outputs.started
+      shell: bash
+      working-directory: ${{ runner.temp }}/optimize-description
+      run: venv/bin/python -I -m optimizer.action pack
+
+    - if: always() && steps.pack.outputs.packed
       uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
       with:
         path: ${{ runner.temp }}/optimize-description/state

@@ -1,4 +1,4 @@
-"""The four steps. Each is a process of its own, so that only two are given the GitHub token.
+"""The steps. Each is a process of its own, so that only two are given the GitHub token.
 
 Each imports its work when it starts, since a check needs nothing of jobs.
 """
@@ -26,7 +26,7 @@ _UNFINISHED = "The step Measure did not finish. Its log has the cause."
 
 def main(step: str) -> int:
     runner = CiRunner.from_environment()
-    work = {"prepare": prepare, "install": install, "measure": measure, "report": report}[step]
+    work = {work.__name__: work for work in (prepare, install, measure, pack, report)}[step]
     with commands_stopped(print), shown_from(runner.workspace):
         try:
             exit_code = work(runner)
@@ -92,6 +92,16 @@ def measure(runner: CiRunner) -> int:
     (runner.home / _OUTCOME).write_text(outcome.model_dump_json(), encoding="utf-8")
     if any(runner.home.glob(f"model/*/snapshots/{REVISION}/onnx/model.onnx")):
         runner.set_output("has-model", "true")
+    return 0
+
+
+def pack(runner: CiRunner) -> int:
+    """Any fork can read a branch's cache. That of a pull request is read by it alone."""
+    if isinstance(_task(runner).work, TuningTask):
+        from optimizer.action.traces import move_out_of_cache
+
+        move_out_of_cache(runner)
+    runner.set_output("packed", "true")
     return 0
 
 

@@ -18,7 +18,6 @@ from optimizer.jobs import proposals
 from optimizer.jobs.job_file import Job, JobFile, read_job_file
 from optimizer.jobs.logs import log_warnings_to
 from optimizer.jobs.overview import standing
-from optimizer.jobs.run_folders import prune
 from optimizer.jobs.worker import open_worker, stop_on_signals
 from optimizer.report.text import markdown_text, visible_line
 from optimizer.store.database import Database
@@ -27,7 +26,6 @@ from optimizer.store.records import Store
 
 # A jobs file names commands, so only events that run a branch of the repository may use one.
 _EVENTS = ("schedule", "workflow_dispatch", "repository_dispatch", "push")
-_DAYS_OF_TRACES = 30
 
 
 def prepare_tuning(runner: CiRunner, inputs: ActionInputs) -> TuningTask:
@@ -82,7 +80,6 @@ def measure(runner: CiRunner, task: TuningTask) -> TaskOutcome:
             show_turn(turns[-1])
             # A state that was lost with its cache may have proposed them again.
             _decline(worker.store.database, file, job, refused)
-        prune(file, worker.store, _DAYS_OF_TRACES)
     # A job that stopped at its cap goes on next time.
     failed = [turn for turn in turns if turn.exit_code not in (0, CapReachedError.exit_code)]
     lines = [visible_line(f"{turn.job}: {turn.status}. {turn.message}", 600) for turn in turns]

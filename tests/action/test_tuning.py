@@ -85,6 +85,26 @@ def test_the_manuals_job_and_workflow_open_a_pull_request_and_close_it(github, r
     assert git(github.origin, "branch", "--format=%(refname:short)") == "main"
 
 
+def test_no_trace_reaches_the_cache_which_a_fork_can_read(github, runner):
+    class Talkative(KeywordHost):
+        async def observe(self, collection, prompt):
+            run = await super().observe(collection, prompt)
+            return run.model_copy(update={"trace": "a raw exchange " * 1000})
+
+    def holders(folder):
+        files = (file for file in folder.rglob("*") if file.is_file())
+        return {file.suffix for file in files if b"a raw exchange" in file.read_bytes()}
+
+    write_job(github)
+    github.push()
+    with mock.patch("optimizer.run.session.open_host", return_value=Talkative()):
+        run = runner.run(TUNE)
+    assert run.exit_code == 0 and BETTER in proposed(github), run.log
+    (cached,) = (folder for key, folder in runner.caches.items() if "tuning" in key)
+    assert not holders(cached)
+    assert holders(run.folder) == {".json", ".html"}
+
+
 def test_one_pull_request_is_kept_up_to_date(github, tune):
     github.write(".gitattributes", "*.md text eol=crlf\n")
     tune()
