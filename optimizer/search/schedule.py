@@ -12,10 +12,10 @@ _SEARCH_SHARE = 0.65  # of a tight cap; the rest is kept for checking and confir
 
 
 def is_tight(method: Method, subjects: Sequence[Subject], cap: int | None) -> bool:
-    """Whether the caps would not see the whole collection through."""
+    """Whether the caps would not cover every search and its proof. No proof means no diff."""
     if cap is None or len(subjects) < 2:
         return False
-    return cap < sum(map(method.usual_runs, subjects))
+    return cap < sum(map(method.usual_runs, subjects)) + method.runs_to_confirm(len(subjects))
 
 
 async def worst_first(method: Method, subjects: Sequence[Subject], cap: int) -> list[list[Subject]]:

@@ -1,6 +1,7 @@
 """The method's limits on a few simulated worlds. experiments/method_gain.py has the figures."""
 
-from experiments.simulator.situations import NO_EFFECT, on
+from experiments.simulator.author import ScriptedAuthor
+from experiments.simulator.situations import LARGE_GAIN, NO_EFFECT, SituationWorld, on
 from experiments.simulator.trials import judge, ours
 
 SEEDS = range(5000, 5020)
@@ -14,3 +15,9 @@ def test_most_of_the_gain_is_delivered_within_300_runs():
 
 def test_wording_without_effect_seldom_gets_a_diff():
     assert judge(ours(), on("touchy", NO_EFFECT), SEEDS).false_diffs <= 0.05
+
+
+def test_a_cap_that_covers_every_search_but_no_proof_still_gives_a_diff():
+    for seed in SEEDS[:3]:
+        world = SituationWorld(seed, [on("steady", LARGE_GAIN)] * 5)
+        assert ScriptedAuthor(world).search(max_runs=760).proposal
